@@ -3,8 +3,9 @@
     rl-harness serve --restart &
     python examples/slate_ppo.py http://127.0.0.1:5000
 
-It needs the `rllib` extra. Actions are vectors that the env maps to the nearest allowed item, so
-RLlib's stock model will do. Exits 1 unless PPO earns clearly more than chance on fresh users.
+It needs the `rllib` extra with Ray 2.61, so Python 3.10 or later. Actions are vectors that the env
+maps to the nearest allowed item, so RLlib's stock model will do. Exits 1 unless PPO earns clearly
+more than chance on fresh users.
 """
 
 import argparse
@@ -51,6 +52,8 @@ def main():
     import torch
     from ray.rllib.algorithms.ppo import PPOConfig
 
+    if ray.__version__.startswith("2.51."):
+        sys.exit("RLlib 2.51 cannot train on a vector env's own entry point. Ray 2.61 can.")
     ray.init(address="local", num_cpus=0, include_dashboard=False)
     torch.set_num_threads(1)
     gymnasium.register("RemoteSlate-v0", vector_entry_point=training_env)
