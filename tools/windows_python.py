@@ -23,6 +23,7 @@ from pathlib import Path
 from tools import wine
 
 PROJECT = Path(__file__).resolve().parents[1]
+_SITE = Path(__file__).with_name("wine_site.py")
 
 _NEEDED = {
     "wine": "sudo apt-get install --no-install-recommends wine wine64",
@@ -41,7 +42,7 @@ def run(version: str, stack: str | None, arguments: Sequence[str]) -> int:
     home = cache / f"Pythön {version}" / (stack or "base")
     pins = [PROJECT / "constraints" / f"{stack}.txt"] if stack else []
     metadata = (PROJECT / "pyproject.toml").read_bytes().partition(b"\n[tool.")[0]
-    recipe = [metadata, *(path.read_bytes() for path in (Path(__file__), *pins))]
+    recipe = [metadata, *(path.read_bytes() for path in (Path(__file__), _SITE, *pins))]
     with (
         _cached(prefix, _output("wine", "--version"), lambda: wine.make_prefix(prefix)),
         _cached(home, repr([PROJECT, recipe]), lambda: _install(prefix, home, version, pins)),
@@ -91,6 +92,8 @@ def _install(prefix: Path, home: Path, version: str, pins: Sequence[Path]) -> No
     _output("micromamba", "create", "--yes", *channel, "--prefix", home, f"python={version}")
     # On a file system that tells the two apart, `lib` would hide `Lib`.
     shutil.rmtree(home / "lib", ignore_errors=True)
+    # Python 3.9 spells it so, and Wine searches folder by folder for a name in the wrong case.
+    (home / "lib").symlink_to("Lib")
     # From 3.12, `platform` uses this if it is there, and it calls a function that Wine 8 lacks.
     (home / "DLLs/_wmi.pyd").unlink(missing_ok=True)
     packages = home / "Lib/site-packages"
@@ -112,9 +115,8 @@ def _install(prefix: Path, home: Path, version: str, pins: Sequence[Path]) -> No
         shutil.rmtree(packages / package)
     line = f"import sys; sys.path.append({wine.windows_path(PROJECT)!a})\n"
     (packages / "rl4rs_harness.pth").write_text(line, encoding="ascii")
-    # From 3.12, `shutil` uses this if it is there, and Wine 8 lacks the function behind it.
-    line = "import _winapi; vars(_winapi).pop('CopyFile2', None)\n"
-    (packages / "wine.pth").write_text(line, encoding="ascii")
+    shutil.copy(_SITE, packages)
+    (packages / "wine.pth").write_text(f"import {_SITE.stem}\n", encoding="ascii")
 
 
 def _python(prefix: Path, home: Path, arguments: Sequence[str]) -> int:
