@@ -21,4 +21,5 @@ if __name__ == "__main__":
     print("inherited:", *sorted(name for name in os.environ if name.startswith("RAY_")))
     ray.init(num_cpus=1, include_dashboard=False, object_store_memory=100 * 2**20)
     print("nodes:", len(ray.nodes()))
-    ray.get(Player.remote().play.remote())
+    player = Player.remote()
+    ray.get(player.play.remote())
