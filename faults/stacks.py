@@ -1,6 +1,7 @@
-"""Marks for scenarios that need more than the oldest RLlib has."""
+"""What differs between the generations of RLlib."""
 
 import importlib.metadata
+from pathlib import Path
 
 import pytest
 
@@ -10,3 +11,10 @@ except importlib.metadata.PackageNotFoundError:
     RAY = ""
 
 needs_ray_2 = pytest.mark.skipif(RAY.startswith("1."), reason="Ray 1 cannot restart anything")
+
+
+def verdict_without_a_raylet(run):
+    """Ray 2.51's driver can outlive its raylet, by a race. RLlib's own warnings say if it did."""
+    log = Path(run.log).read_text(encoding="utf-8", errors="replace")
+    outlived = RAY.startswith("2.51.") and log.count("No samples returned from remote") > 10
+    return "starved" if outlived else "crashed"

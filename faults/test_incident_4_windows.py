@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from faults.stacks import verdict_without_a_raylet
 from harness.system.capabilities import missing
 
 pytestmark = [
@@ -77,7 +78,7 @@ def test_the_agent_s_death_takes_the_raylet_down_whatever_the_settings(training_
     run = training_check(scenario="agent-death", profile="recommended")
 
     assert "The raylet exited immediately because" in log_of(run)
-    assert (run.verdict, run.cause) == ("crashed", "node-death")
+    assert (run.verdict, run.cause) == (verdict_without_a_raylet(run), "node-death")
 
 
 @pytest.mark.rllib

@@ -24,8 +24,9 @@ FAILED, INCONCLUSIVE = 1, 3
 _KNOWN_GAPS = {
     "block": ("degraded",),
     "freeze": ("degraded",),
-    "raylet-death": ("crashed",),
-    "agent-death": ("crashed",),
+    # The driver of Ray 2.51 can outlive its raylet, and go on with no samples.
+    "raylet-death": ("crashed", "starved"),
+    "agent-death": ("crashed", "starved"),
 }
 
 

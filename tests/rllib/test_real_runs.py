@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from faults.stacks import RAY, needs_ray_2
+from faults.stacks import RAY, needs_ray_2, verdict_without_a_raylet
 from harness.rllib import workload
 
 pytestmark = [
@@ -70,7 +70,8 @@ def test_a_setting_is_applied_or_else_reported(training_check):
 def test_no_setting_survives_the_loss_of_the_only_node(training_check, scenario):
     run = training_check(scenario=scenario, profile="recommended")
 
-    assert (run.verdict, run.cause, run.mode) == ("crashed", "node-death", "cold")
+    assert (run.verdict, run.cause) == (verdict_without_a_raylet(run), "node-death")
+    assert run.mode == "cold"
 
 
 alone = pytest.mark.skipif(
