@@ -26,7 +26,7 @@ DEATHS = {
     "exit:at=10": ("crashed", "exited when asked to|was asked to exit, and was killed"),
 }
 EVERY_SERVICE = {**DEATHS, "freeze:at=10,for=2s": ("recovered", "was suspended")}
-#: These are provoked by connections, and the agent of a minimal Ray listens on no port.
+#: These are provoked by connections, and the agent of a minimal Ray 2 listens on no port.
 LISTENERS = {
     "low-memory:at=10": ("crashed", "ran short, and Ray logged '(bad_alloc|mmap error: 12)'"),
     "fd-limit:at=10": ("recovered", "ran short, and Ray logged '(File descriptor|Too many open)"),
@@ -66,8 +66,13 @@ def test_what_each_service_sees(tmp_path):
         assert re.match(rf"{target} \(pid \d+\) ({SEEN[fault][1]})", run["proofs"][0])
 
 
-def test_a_limit_that_the_agent_never_meets_proves_nothing(tmp_path):
+def test_a_limit_on_the_agent_counts_only_if_the_agent_meets_it(tmp_path):
     [run] = survey(tmp_path, ["low-memory:at=10,target=agent"])
 
-    assert (run["verdict"], run["fired"]) == ("inconclusive", 0)
-    assert "logged no failure" in run["reason"]
+    if workload.ray_version().startswith("1."):
+        # That agent listens on a port, so connections make it allocate.
+        assert (run["verdict"], run["fired"]) == ("crashed", 1)
+        assert re.match(r"agent \(pid \d+\) ran short", run["proofs"][0])
+    else:
+        assert (run["verdict"], run["fired"]) == ("inconclusive", 0)
+        assert "logged no failure" in run["reason"]
