@@ -74,6 +74,9 @@ class Cluster:
             answer = self._ask({"plan": plan.as_json(), "cwd": str(Path.cwd())})
             if "lost" not in answer:
                 break
+            if answer["lost"] == "LocalRayletDiedError":
+                # Ray's client sends every task through that node, so no further attempt can work.
+                raise HarnessError(f"the node of {self._address} that this command joined was lost")
             say(f"its node or its worker was lost ({answer['lost']})")
         else:
             raise HarnessError(f"{plan.name} was lost {_ATTEMPTS} times on {self._address}")
