@@ -147,21 +147,28 @@ def test_the_built_in_workload_trains_on_the_nodes(host, tmp_path):
 
 @pytest.mark.rllib
 def test_a_cell_whose_node_is_lost_runs_again_on_another(host, tmp_path):
-    cell = ["--fault", "freeze:at=5", "--profile", "rllib-defaults", "--deadline", "6s"]
+    cell = ["--fault", "freeze:at=5", "--profile", "rllib-defaults", "--deadline"]
+    (beside := tmp_path / "beside").mkdir()
 
-    with host.matrix(tmp_path, *cell, *WORKERS) as child:
-        wait_for(lambda: host.faults_fired(child))
-        [raylet] = host.busy_nodes()
-        others = host.services() - {raylet}
-        for process in [raylet, *raylet.children()]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        said = finish(child)
+    # Ray 2.51 joins a caller to any node of its machine, and puts a cell there if there is room.
+    # An endless cell takes that room, so the node that is killed is never the caller's own.
+    with host.matrix(beside, *cell, "1h", *WORKERS) as neighbour:
+        wait_for(lambda: host.faults_fired(neighbour))
+        [taken] = host.busy_nodes()
+        with host.matrix(tmp_path, *cell, "6s", *WORKERS) as child:
+            wait_for(lambda: host.faults_fired(child) == 2)
+            [raylet] = set(host.busy_nodes()) - {taken}
+            others = host.services() - {raylet}
+            for process in [raylet, *raylet.children()]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+            said = finish(child)
+        assert taken in host.busy_nodes()
 
     assert said.count("its node or its worker was lost") == 1
     assert [(run["verdict"], run["fired"]) for run in runs_in(tmp_path)] == [("degraded", 1)]
     assert host.services() == others
-    wait_for(lambda: not host.leftovers(tmp_path), 60)
+    wait_for(lambda: not host.leftovers(tmp_path) and not host.leftovers(beside), 120)
 
 
 @pytest.mark.rllib
