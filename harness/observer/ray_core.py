@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from . import lifetime, link
@@ -60,7 +61,7 @@ def _patch_ray(ray: Any) -> None:
         lifetime.become_driver()
         link.tell("ray", version=version())
         if link.run()["nodes"]:
-            return init(_start_nodes(options), **options)
+            return _init_with_nodes(init, options)
         # With no address, Ray 2 would look for a cluster that is already running.
         return init(None if version().startswith("1.") else "local", **options)
 
@@ -77,7 +78,7 @@ def _patch_ray(ray: Any) -> None:
 _clusters: list[Any] = []
 
 
-def _start_nodes(options: dict[str, Any]) -> str:
+def _init_with_nodes(init: Callable[..., Any], options: dict[str, Any]) -> Any:
     """A head that takes no runners, and two nodes that could each hold them all."""
     from ray.cluster_utils import Cluster
 
@@ -87,7 +88,10 @@ def _start_nodes(options: dict[str, Any]) -> str:
     options.pop("include_dashboard", None)
     head = {"num_cpus": 0, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=head)
+    _clusters.append(cluster)
+    # Joined while the head is alone. Ray 2.51 would otherwise put the driver on any node of this
+    # machine, and a fault meant for a runner's node would end the driver too.
+    context = init(cluster.address, **options)
     for _ in range(2):
         cluster.add_node(**node)
-    _clusters.append(cluster)
-    return str(cluster.address)
+    return context
