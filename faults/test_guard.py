@@ -59,7 +59,8 @@ def test_training_with_no_runner_left_fails_loudly_only_with_the_guard(training_
     assert guarded.verdict == "crashed"
     assert "NoSamplesError: training has no env runner left" in guarded.reason
 
-    assert training_check(f"kill:{WHEN}", **options, deadline="4s").verdict == "starved"
+    # The deadline also bounds the wait for the fault, which comes only after a whole iteration.
+    assert training_check(f"kill:{WHEN}", **options, deadline="14s").verdict == "starved"
 
 
 def test_a_runner_that_is_slow_to_restart_is_left_alone(training_check):
