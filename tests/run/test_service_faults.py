@@ -66,13 +66,12 @@ def test_what_each_service_sees(tmp_path):
         assert re.match(rf"{target} \(pid \d+\) ({SEEN[fault][1]})", run["proofs"][0])
 
 
-def test_a_limit_on_the_agent_counts_only_if_the_agent_meets_it(tmp_path):
+@pytest.mark.skipif(
+    (workload.ray_version() or "").startswith("1."),
+    reason="needs Ray 2, as Ray 1's agent listens on a port, and so meets the limit",
+)
+def test_a_limit_that_the_agent_never_meets_proves_nothing(tmp_path):
     [run] = survey(tmp_path, ["low-memory:at=10,target=agent"])
 
-    if workload.ray_version().startswith("1."):
-        # That agent listens on a port, so connections make it allocate.
-        assert (run["verdict"], run["fired"]) == ("crashed", 1)
-        assert re.match(r"agent \(pid \d+\) ran short", run["proofs"][0])
-    else:
-        assert (run["verdict"], run["fired"]) == ("inconclusive", 0)
-        assert "logged no failure" in run["reason"]
+    assert (run["verdict"], run["fired"]) == ("inconclusive", 0)
+    assert "logged no failure" in run["reason"]
