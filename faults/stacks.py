@@ -1,6 +1,7 @@
 """What differs between the generations of RLlib."""
 
 import importlib.metadata
+import importlib.util
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ try:
     RAY = importlib.metadata.version("ray")
 except importlib.metadata.PackageNotFoundError:
     RAY = ""
+
+#: With no torch, the built-in workload uses TensorFlow, which only the old API stack supports.
+OLD_API_STACK = not importlib.util.find_spec("torch")
 
 needs_ray_2 = pytest.mark.skipif(RAY.startswith("1."), reason="Ray 1 cannot restart anything")
 
