@@ -37,7 +37,9 @@ def mismatch(*arguments, **options):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_a_double_step_is_found_and_shrunk_to_one_fault(env_server, seed):
+def test_a_double_step_is_found_and_shrunk_to_one_fault(env_server, seed, monkeypatch):
+    # How far a minute's shrinking gets depends on the machine.
+    monkeypatch.setattr("harness.strategies.check._SHRINKING_SECONDS", float("inf"))
     found = mismatch(naive, env_server.url, seed=seed)
 
     [fault] = found.schedule
