@@ -11,7 +11,12 @@ pytestmark = pytest.mark.rllib
 FAILURES = pytest.mark.parametrize(
     ("scenario", "cause"), [("raise", "worker-exception"), ("low-memory", "out-of-memory")]
 )
-SHORT_TIMEOUTS = {"sample_timeout_s": 2, "env_runner_health_probe_timeout_s": 1}
+SHORT_TIMEOUTS = {
+    "sample_timeout_s": 2,
+    "env_runner_health_probe_timeout_s": 1,
+    # The old API stack also waits for a silent runner's metrics, a minute by default.
+    **({"metrics_episode_collection_timeout_s": 1} if OLD_API_STACK else {}),
+}
 
 
 @needs_ray_2
