@@ -65,7 +65,9 @@ def test_training_with_no_runner_left_fails_loudly_only_with_the_guard(training_
 
 def test_a_runner_that_is_slow_to_restart_is_left_alone(training_check):
     """Its env takes longer to build than the guard's patience."""
-    faults = f"kill:{WHEN}", "slow:on=create,after=kill,for=6s"
-    result = training_check(*faults, settings=QUICK, guard=True)
+    # A patience of 12 s. TensorFlow's first sample can outlast 4 s, and the guard then ends it.
+    settings = {**QUICK, "sample_timeout_s": 10}
+    faults = f"kill:{WHEN}", "slow:on=create,after=kill,for=15s"
+    result = training_check(*faults, settings=settings, guard=True)
     assert (result.verdict, result.restarts) == ("recovered", 1)
     assert "guard: env runner 1" not in log_of(result)
