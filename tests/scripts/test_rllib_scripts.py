@@ -8,6 +8,7 @@ import pytest
 
 from harness.core.errors import UsageError
 from harness.rllib import workload
+from harness.system import native
 
 pytestmark = [
     pytest.mark.rllib,
@@ -51,6 +52,10 @@ def test_dqn_with_an_env_class_and_evaluation_keeps_its_own_settings(check):
 
 
 @ray2
+@pytest.mark.skipif(
+    "Wine" in native.describe_host(),
+    reason="APPO's remote learner starts torch's process group, which crashes under Wine",
+)
 def test_appo_with_vectors_of_multi_agent_envs(check):
     result = check(RAISE, flags="APPO --env=multi-agent --vector=SYNC", settings=NO_DELAY)
     assert (result.verdict, result.restarts, result.cause) == ("recovered", 1, "worker-exception")
