@@ -6,13 +6,15 @@ import re
 
 from harness.core.verdict import PASSED, judge
 from harness.explain import explain_path
+from harness.inject.host import MONITOR_STRUCK
 from harness.run.ledger import LOG, Ledger
 from harness.run.ray_logs import RayLogs, tail
 
 _TAIL = 6000
 _QUOTED_LINES = 12
 #: Ray's services write a level after the time: E for an error, C for a failed check.
-_GRAVE = re.compile(r"^\[[^\]]{0,40} [EC] \d+ .*|.*Killing \d+ worker.*", re.MULTILINE)
+#: The memory monitor's kills have a lower level.
+_GRAVE = re.compile(rf"^\[[^\]]{{0,40}} [EC] \d+ .*|^.*(?:{MONITOR_STRUCK}).*", re.MULTILINE)
 
 
 def examine(ledger: Ledger, logs: RayLogs, dead_pids: list[int]) -> None:
