@@ -168,7 +168,8 @@ def test_a_cell_whose_node_is_lost_runs_again_on_another(host, tmp_path):
     assert said.count("its node or its worker was lost") == 1
     assert [(run["verdict"], run["fired"]) for run in runs_in(tmp_path)] == [("degraded", 1)]
     assert host.services() == others
-    wait_for(lambda: not host.leftovers(tmp_path) and not host.leftovers(beside), 120)
+    wait_for(lambda: not host.leftovers(tmp_path), 60)
+    wait_for(lambda: not host.leftovers(beside), 60)
 
 
 @pytest.mark.rllib
