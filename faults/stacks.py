@@ -2,9 +2,10 @@
 
 import importlib.metadata
 import importlib.util
-from pathlib import Path
 
 import pytest
+
+from faults.logs import log_of
 
 try:
     RAY = importlib.metadata.version("ray")
@@ -19,6 +20,5 @@ needs_ray_2 = pytest.mark.skipif(RAY.startswith("1."), reason="Ray 1 cannot rest
 
 def verdict_without_a_raylet(run):
     """Ray 2.51's driver can outlive its raylet, by a race. RLlib's own warnings say if it did."""
-    log = Path(run.log).read_text(encoding="utf-8", errors="replace")
-    outlived = RAY.startswith("2.51.") and log.count("No samples returned from remote") > 10
+    outlived = RAY.startswith("2.51.") and log_of(run).count("No samples returned from remote") > 10
     return "starved" if outlived else "crashed"

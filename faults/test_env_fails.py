@@ -1,9 +1,8 @@
 """A call into the env fails or never returns, while its runner's process lives on."""
 
-from pathlib import Path
-
 import pytest
 
+from faults.logs import log_of
 from faults.stacks import OLD_API_STACK, needs_ray_2
 
 pytestmark = pytest.mark.rllib
@@ -27,7 +26,7 @@ def test_restarting_the_env_spares_the_runner(training_check, scenario, cause):
     # The old API stack logs an error's first argument, and so fails on a MemoryError with none.
     spared = not (OLD_API_STACK and scenario == "low-memory")
     assert (run.verdict, run.cause, run.restarts) == ("recovered", cause, 0 if spared else 1)
-    assert spared or "logger.exception(e.args[0])" in Path(run.log).read_text("utf-8", "replace")
+    assert spared or "logger.exception(e.args[0])" in log_of(run)
 
 
 @FAILURES

@@ -1,9 +1,8 @@
 """Three failures that no setting of RLlib's mends: each with the guard, and without it."""
 
-from pathlib import Path
-
 import pytest
 
+from faults.logs import log_of
 from harness.rllib import workload
 
 pytestmark = [
@@ -20,10 +19,6 @@ QUICK = {
     "delay_between_env_runner_restarts_s": 0,
 }
 WHEN = "at=25,after=iteration"
-
-
-def log_of(result):
-    return Path(result.log).read_text(encoding="utf-8", errors="replace")
 
 
 def longer_than(guarded):

@@ -9,12 +9,12 @@ import concurrent.futures
 import socket
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 import requests
 
 from faults.exception_chain import types_in
+from faults.logs import log_of
 from rl4rs_env import PlainEnv, RemoteEnv
 
 SERVE = [sys.executable, "-m", "harness", "serve", "--port"]
@@ -54,7 +54,7 @@ def test_the_driver_sees_an_actor_that_died_in_its_creation_task(training_check)
     result = training_check("refuse:for=forever", client="plain", profile="no-recovery")
 
     assert (result.verdict, result.cause) == ("crashed", "connection-refused"), result
-    log = Path(result.log).read_text(encoding="utf-8", errors="replace")
+    log = log_of(result)
     assert "died because of an error raised in its creation task" in log
     assert "Max retries exceeded with url: /v1/envs/ " in log
 

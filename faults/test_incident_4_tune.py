@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from faults.logs import log_of
 from faults.stacks import RAY
 
 SCRIPT = Path(__file__).with_name("pbt_dqn.py")
@@ -46,6 +47,6 @@ def test_a_trial_outlives_its_worker_only_with_max_failures(
 def test_max_failures_does_not_help_once_the_agent_has_died(training_check, command):
     run = training_check(scenario="agent-death", command=command, settings={"max_failures": 2})
 
-    log = Path(run.log).read_text(encoding="utf-8", errors="replace")
+    log = log_of(run)
     assert "The raylet exited immediately because the Ray agent failed" in log
     assert (run.verdict, run.cause) == ("crashed", "node-death")

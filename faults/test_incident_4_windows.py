@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from faults.logs import log_of
 from faults.stacks import verdict_without_a_raylet
 from harness.system.capabilities import missing
 
@@ -21,10 +22,6 @@ pytestmark = [
 BANNER = "Windows fatal exception: access violation"
 MID_SAMPLE = "at=25,after=iteration"
 HERE = Path(__file__).parent
-
-
-def log_of(run):
-    return Path(run.log).read_text(encoding="utf-8", errors="replace")
 
 
 def test_a_script_dies_with_the_incident_s_banner_and_exit_code(training_check):
