@@ -37,6 +37,16 @@ def named(processes, pattern):
     return found
 
 
+def object_stores(process):
+    return {mapped.path for mapped in process.memory_maps() if "/plasma" in mapped.path}
+
+
+def kill_node(raylet):
+    for process in [raylet, *raylet.children()]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
 class Host:
     def __init__(self, process, temp, env):
         self.temp, self.env = temp, {**os.environ, **env}
@@ -49,6 +59,12 @@ class Host:
 
     def busy_nodes(self):
         return [s for s in self.services() if named(s.children(), "^ray::rl_harness_cell")]
+
+    def node_of(self, caller):
+        """A driver maps the object store of the node that it joined."""
+        [driver] = psutil.Process(caller.pid).children()
+        [raylet] = [s for s in self.services() if object_stores(s) & object_stores(driver)]
+        return raylet
 
     def faults_fired(self, caller):
         assert caller.poll() is None, caller.stderr.read()
@@ -74,8 +90,8 @@ class Host:
                 child.kill()
 
 
-@pytest.fixture(scope="module")
-def host():
+@contextlib.contextmanager
+def new_host():
     if reason := capabilities.missing("linux"):
         pytest.skip(reason)
     if not (workload.ray_version() or "").startswith("2."):
@@ -96,6 +112,12 @@ def host():
     finally:
         process.close()
         shutil.rmtree(temp, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def host():
+    with new_host() as shared:
+        yield shared
 
 
 def ray_has_tokens():
@@ -159,9 +181,7 @@ def test_a_cell_whose_node_is_lost_runs_again_on_another(host, tmp_path):
             wait_for(lambda: host.faults_fired(child) == 2)
             [raylet] = set(host.busy_nodes()) - {taken}
             others = host.services() - {raylet}
-            for process in [raylet, *raylet.children()]:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
+            kill_node(raylet)
             said = finish(child)
         assert taken in host.busy_nodes()
 
@@ -170,6 +190,21 @@ def test_a_cell_whose_node_is_lost_runs_again_on_another(host, tmp_path):
     assert host.services() == others
     wait_for(lambda: not host.leftovers(tmp_path), 60)
     wait_for(lambda: not host.leftovers(beside), 60)
+
+
+@pytest.mark.rllib
+def test_losing_the_callers_own_node_stops_the_grid_and_blames_no_cell(tmp_path):
+    endless = ["--fault", "freeze:at=5", "--profile", "rllib-defaults", "--deadline", "1h"]
+
+    with new_host() as host:
+        with host.matrix(tmp_path, *endless, *WORKERS) as child:
+            wait_for(lambda: host.faults_fired(child))
+            kill_node(host.node_of(child))
+            said = child.communicate(timeout=240)[1]
+
+        assert child.returncode == 4, said
+        assert f"the node of {host.address} that this command joined was lost" in said
+        wait_for(lambda: not host.leftovers(tmp_path), 60)
 
 
 @pytest.mark.rllib
