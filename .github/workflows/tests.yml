@@ -43,7 +43,7 @@ jobs:
   others:
     name: ${{ matrix.environment }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 90
+    timeout-minutes: 180
     strategy:
       fail-fast: false
       matrix:
