@@ -40,6 +40,7 @@ class _Strike:
     held: Message | None = None
     #: How often its sign stood in the logs beforehand.
     signs: int = 0
+    begun: float = 0.0
 
     @property
     def runner(self) -> str | None:
@@ -146,6 +147,7 @@ class Injector:
             self._owed.append(strike)
             return False
         self._sample()
+        strike.begun = self._ledger.clock()
         try:
             blow = strike.blow = host.strike(strike.fault, strike.victims, obeys)
             self._undos += [blow.undo] if blow.undo else []
@@ -200,7 +202,7 @@ class Injector:
     def _fired(self, strike: _Strike, proof: str) -> None:
         lasting = strike.seconds not in (None, math.inf)
         fields = {"fault": strike.index, "runner": strike.runner, "lasting": lasting}
-        self._ledger.record("fired", **fields, proof=proof)
+        self._ledger.record("fired", **fields, begun=strike.begun, proof=proof)
         if lasting:
             self._after(strike.seconds or 0, functools.partial(self._end, strike))
         elif strike.seconds is None:

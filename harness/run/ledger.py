@@ -31,9 +31,13 @@ class Ledger:
         self._history.write(history.encode(run))
         self.evidence = Evidence.of([run])
 
+    def clock(self) -> float:
+        """The seconds since the run began. Any thread may ask."""
+        return round(time.monotonic() - self._start, 6)
+
     def now(self) -> float:
         """Later than any time before it, so that times alone give the order of events."""
-        self._last = round(max(time.monotonic() - self._start, self._last + 2e-6), 6)
+        self._last = round(max(self.clock(), self._last + 2e-6), 6)
         return self._last
 
     def record(self, kind: str, t: float | None = None, /, **fields: Any) -> None:

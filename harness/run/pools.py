@@ -31,7 +31,8 @@ class Pools:
     def seat(self, pool: str, born: float, taken: Collection[str | None]) -> Seat:
         evidence, seats = self._evidence, self._seats[pool]
         trains = pool == evidence.run.get("pool")
-        fired = evidence.firings[0]["t"] if evidence.firings else None
+        # A script can replace a worker sooner than we can prove its death and record the firing.
+        fired = evidence.firings[0]["begun"] if evidence.firings else None
         original = fired is None or born < fired
         if fired is not None and original:
             self._originals[pool] += 1

@@ -40,7 +40,7 @@ class Traffic:
     def fired(self, firing: Firing) -> None:
         index = self._indexes[id(firing.fault)][0]
         fields = {"fault": index, "runner": None, "lasting": firing.lasting, "proof": firing.proof}
-        self._record_later("fired", **fields)
+        self._record_later("fired", **fields, begun=self._ledger.clock())
         self._inbox.put(functools.partial(self._on_firing, firing.fault.kind))
 
     def ended(self, fault: Fault) -> None:

@@ -42,6 +42,11 @@ def test_a_worker_that_is_respawned_recovers(training_check, script, start):
     assert (result.verdict, result.restarts) == ("recovered", 1)
 
 
+def test_a_replacement_may_start_before_the_death_is_proved(training_check, script):
+    result = training_check("exit:at=20", command=script("quick_heir"))
+    assert (result.verdict, result.restarts) == ("recovered", 1)
+
+
 def test_a_worker_that_starts_late_is_no_replacement(training_check, script):
     result = training_check("kill:at=1", command=script("a3c", "--late=0.5"), deadline="4s")
     assert result.verdict == "degraded"
