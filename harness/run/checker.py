@@ -15,7 +15,7 @@ import attrs
 
 from harness.core import history, recovery
 from harness.core.errors import HarnessError, UsageError
-from harness.core.evidence import Evidence
+from harness.core.evidence import Evidence, Runner
 from harness.core.faults import parse_fault
 from harness.core.history import Event
 from harness.core.plan import Plan
@@ -114,6 +114,9 @@ class Checker:
         pause, window = pace_of(control.evidence), timing_of(failed).window
         if control.failure:
             append(folder, "obstacle", reason=control.failure)
+        elif _loses_the_same_workers(failed, control.evidence):
+            reason = "with no fault, too, a worker failed, and was not replaced, at the same step"
+            append(folder, "obstacle", reason=f"{reason} (see {control.folder / LOG})")
         elif pause > window and judge(failed).verdict == "stalled" and not plan.deadline:
             reason = f"with no fault, too, the script rests for {pause:.0f} s: give a --deadline"
             append(folder, "obstacle", reason=reason)
@@ -191,6 +194,19 @@ def load(folder: Path) -> Result:
 
 def _iterations(evidence: Evidence, until: float = float("inf")) -> int:
     return sum(t < until for trainer in evidence.trainers.values() for t in trainer.iterations)
+
+
+def _loses_the_same_workers(failed: Evidence, control: Evidence) -> bool:
+    """A control passes if they die so near its end that it may just have been winding up."""
+    workers = [runner for runner in recovery.trainees(failed) if runner.pool]
+    lost = {_latest_steps(r) for r in workers if r.deaths and r.deaths[-1] > r.joins[-1]}
+    unfinished = {_latest_steps(r) for r in recovery.trainees(control) if r.pool and not r.left}
+    return judge(failed).verdict == "degraded" and bool(lost) and lost <= unfinished
+
+
+def _latest_steps(runner: Runner) -> int:
+    """Those of the last worker to have this seat."""
+    return runner.steps_between(runner.joins[-1], float("inf"))
 
 
 def _last_trouble(evidence: Evidence) -> float:
