@@ -42,7 +42,7 @@ def home(tmp_path, monkeypatch):
 
 @ray2
 @pytest.mark.skipif(
-    not importlib.util.find_spec("torch"),
+    not OLD and not importlib.util.find_spec("torch"),
     reason="RLlib 2.51's own DQN fails to make its replay buffer on the old API stack",
 )
 def test_dqn_with_an_env_class_and_evaluation_keeps_its_own_settings(check):
