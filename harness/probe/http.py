@@ -20,6 +20,8 @@ from harness.core.errors import UsageError
 #: What the network, or a server that does not speak HTTP, can raise.
 BROKEN = (OSError, http.client.HTTPException)
 _LARGEST_REPLY = 64 * 2**20
+#: `http.client` allocates as much as it is asked to read, however short the reply is.
+_PIECE = 2**16
 
 
 @attrs.frozen
@@ -89,14 +91,15 @@ class Server:
         reader: Any = _Reader(sock, time.monotonic() + self.timeout)
         with http.client.HTTPResponse(reader) as reply:
             reply.begin()
-            length = reply.length
+            length, body = reply.length, bytearray()
             try:
-                body = reply.read(_LARGEST_REPLY)
+                while len(body) < _LARGEST_REPLY and (piece := reply.read(_PIECE)):
+                    body += piece
             except ValueError as error:
                 raise http.client.HTTPException(str(error)) from None
             if length is not None and len(body) < min(length, _LARGEST_REPLY):
-                raise http.client.IncompleteRead(body, length - len(body))
-            return Answer(reply.status, body, reply.will_close)
+                raise http.client.IncompleteRead(bytes(body), length - len(body))
+            return Answer(reply.status, bytes(body), reply.will_close)
 
     def ask(self, path: str, body: bytes | None = None, key: str | None = None) -> Answer:
         """On a connection of its own and in one packet, so that one defect fails one check."""
