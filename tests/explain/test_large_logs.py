@@ -1,13 +1,12 @@
 """A log is read in pieces, and in part when it repeats itself. Neither may change the answer."""
 
-import tracemalloc
-
 import pytest
 
 from harness.explain import explain_text
 from harness.explain.scan import scan
 from harness.explain.weigh import weigh
 from harness.explain.window import AFTER, BEFORE
+from tests.memory import with_peak
 
 FILLER = b"sampled another fragment\n"
 EXHAUSTED = (
@@ -43,12 +42,7 @@ def test_one_odd_line_among_a_thousand_repeats_is_read():
 
 def test_memory_does_not_grow_with_the_log():
     def peak(pieces):
-        tracemalloc.start()
-        try:
-            scan(b"loss 0.5 " * 10_000 for _ in range(pieces))
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        return with_peak(lambda: scan(b"loss 0.5 " * 10_000 for _ in range(pieces)))[1]
 
     peak(1)
     assert peak(100) < 1.5 * peak(10)

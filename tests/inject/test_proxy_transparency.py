@@ -3,7 +3,6 @@
 import hashlib
 import socket
 import threading
-import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 from harness.inject.proxy import FaultProxy
 from harness.system import sockets
+from tests.memory import with_peak
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -155,13 +155,12 @@ def test_a_large_body_is_streamed_in_bounded_memory(line, chunked):
         field = b"Content-Length: %d" % (len(block) * blocks)
     send_in_step(client, server, GET, [])
     send_in_step(server, client, b"HTTP/1.1 200 OK\r\n%s\r\n\r\n" % field, [])
-    tracemalloc.start()
-    try:
+
+    def relay():
         threading.Thread(target=lambda: [server.send(block) for _ in range(blocks)]).start()
-        whole = [client.take(len(block)) == block for _ in range(blocks)]
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+        return [client.take(len(block)) == block for _ in range(blocks)]
+
+    whole, peak = with_peak(relay)
     assert all(whole)
     assert peak < 8 * 2**20
 

@@ -1,11 +1,11 @@
 import http.client
 import socket
 import threading
-import tracemalloc
 
 import pytest
 
 from harness.probe.http import Server
+from tests.memory import with_peak
 
 LARGE = bytes(range(256)) * 1000
 
@@ -47,10 +47,6 @@ def test_a_reply_that_is_cut_short_is_an_error():
 
 @pytest.mark.parametrize("head", [b"Content-Length: 2\r\n", b""])
 def test_a_small_reply_takes_little_memory(head):
-    tracemalloc.start()
-    try:
-        assert read(head + b"\r\n{}") == b"{}"
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+    body, peak = with_peak(lambda: read(head + b"\r\n{}"))
+    assert body == b"{}"
     assert peak < 8 * 2**20
