@@ -65,6 +65,30 @@ def test_a_save_is_struck_between_its_parts(saving, point, words, left):
     assert pickle.loads((folder / max(left)).read_bytes())[0] == 10 * at
 
 
+def test_a_save_is_struck_between_two_renames(saving):
+    _, folder = saving("kill:on=save,at=2,before=rename2", words="two-renames")
+
+    left = [pickle.loads((folder / name).read_bytes())[0] for name in ("checkpoint", "optimizer")]
+    assert left == [20, 10]
+
+
+def test_a_whole_save_is_struck_before_it_removes_an_older_one(saving):
+    result, folder = saving("kill:on=save,at=3,before=removal", words="numbered")
+    early, _ = saving("kill:on=save,at=2,before=removal", words="numbered", must_fire=False)
+
+    assert sorted(path.name[-2:] for path in folder.glob("checkpoint-*")) == ["10", "20", "30"]
+    assert result.proofs[0].endswith(f"before the removal of {folder / 'checkpoint-10'}")
+    assert (early.verdict, "no older file was removed" in early.reason) == ("inconclusive", True)
+
+
+def test_a_copy_is_torn_too(saving):
+    size = len(pickle.dumps(importlib.import_module("numpy").zeros(1000)))
+
+    _, folder = saving(f"kill:on=save,at=2,offset={size + 100}", words="copies")
+
+    assert [(folder / name).stat().st_size for name in ("newest", "checkpoint")] == [size, 100]
+
+
 def test_an_offset_counts_through_the_files_and_no_further(saving):
     size = len(pickle.dumps(importlib.import_module("numpy").zeros(1000)))
 

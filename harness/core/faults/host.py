@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import string
 from typing import Any, ClassVar
 
 import attrs
@@ -72,7 +73,10 @@ class TearingFault(HostFault):
         None, keys.size(0), "how many bytes of the save are written first", show=units.show_size
     )
     before: int | str | None = key(
-        None, keys.before, "strike before the save's Nth file is opened, or before its `rename`"
+        None,
+        keys.before,
+        "strike before the save's Nth file is opened, before its `rename` (the next is `rename2`), "
+        "or before the `removal` of an older file that follows it",
     )
 
     def __attrs_post_init__(self) -> None:
@@ -236,5 +240,6 @@ class DiskFull(TearingFault):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if self.before == "rename":
-            raise UsageError("before: a rename needs no room on the disk; give a file's number")
+        if isinstance(self.before, str):
+            what = self.before.rstrip(string.digits)
+            raise UsageError(f"before: a {what} needs no room on the disk; give a file's number")

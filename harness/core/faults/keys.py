@@ -127,12 +127,12 @@ def target(value: Any) -> str:
 
 
 def before(value: Any) -> int | str:
-    if value == "rename":
-        return "rename"
+    if re.fullmatch(r"rename([2-9]|[1-9][0-9]+)?|removal", str(value)):
+        return str(value)
     try:
         return int(whole(1)(value))
     except UsageError as error:
-        raise UsageError(f"{error}, or 'rename'") from None
+        raise UsageError(f"{error}, or 'rename', 'rename2' and so on, or 'removal'") from None
 
 
 def part_name(value: Any) -> str:

@@ -145,6 +145,15 @@ class Saved(Event, tag="saved"):
     sizes: list[int] = []
     #: Whether its process has a handler for the notice of a pre-emption.
     handles_notice: bool = False
+    #: For each of its renames: how many of its files had been opened by then.
+    renames: list[int] = []
+
+
+class Removing(Event, tag="removing"):
+    """A save is whole, and the script goes on to remove an older file. Only the first is told."""
+
+    save: str
+    path: str
 
 
 class Loading(Event, tag="loading"):
@@ -188,6 +197,12 @@ class Connected(Event, tag="connected"):
     runner: Optional[str] = None
     #: Whether a process of the run serves that port.
     own: bool = False
+
+
+class Imported(Event, tag="imported"):
+    """A runner or a learner has these frameworks' packages. Each is recorded once."""
+
+    packages: list[str]
 
 
 class Holdings(Event, tag="holdings"):

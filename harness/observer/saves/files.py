@@ -33,6 +33,17 @@ def install() -> None:
 
 def _patch_shutil(module: Any) -> None:
     StandIn(module, "rmtree", _remove)
+    StandIn(module, "copyfile", _copy)
+
+    def fast_copy(call: Any, /, *_: Any) -> Any:
+        """The system copies a file with no call of `write`, so no byte of it could be struck."""
+        if writing.is_struck():
+            raise module._GiveupOnFastCopy
+        return call()
+
+    for name in list(vars(module)):
+        if name.startswith("_fastcopy_"):
+            StandIn(module, name, fast_copy)
 
 
 def _patch_pathlib(module: Any) -> None:
@@ -89,9 +100,13 @@ def _rename(call: Any, /, src: Any = None, dst: Any = None, **options: Any) -> A
     return writing.renamed(names.full(src), names.full(dst), call)
 
 
+def _copy(call: Any, /, src: Any = None, *_: Any, **options: Any) -> Any:
+    return writing.copied(names.full(src), call) if isinstance(src, _PATHS) else call()
+
+
 def _remove(call: Any, /, path: Any = None, *_: Any, **options: Any) -> Any:
     if _is_plain(path, options):
-        writing.replaces(names.full(path))
+        writing.removes(names.full(path))
     return call()
 
 

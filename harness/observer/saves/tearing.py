@@ -25,6 +25,8 @@ class Tear:
         self.unproved: dict[str, Any] | None = None
         self.failed = False
         self.files = 0
+        #: How many files had been opened at each rename.
+        self.renames: list[int] = []
         #: The furthest that each file has been written.
         self._sizes: dict[int, int] = {}
 
@@ -32,14 +34,25 @@ class Tear:
     def is_planned(self) -> bool:
         return bool(self.point or self.full)
 
+    @property
+    def awaits_removal(self) -> bool:
+        """That point comes when the save is already whole."""
+        return bool(self.point and self.point["before"] == "removal")
+
     def before_file(self, path: str) -> None:
         self.files += 1
         if self.point and self.point["before"] == self.files:
             self._reach(f"before it opened {path}")
 
     def before_rename(self, path: str) -> None:
-        if self.point and self.point["before"] == "rename":
+        self.renames.append(self.files)
+        name = f"rename{len(self.renames)}" if self.renames[1:] else "rename"
+        if self.point and self.point["before"] == name:
             self._reach(f"before the rename to {path}")
+
+    def before_removal(self, path: str) -> None:
+        if self.awaits_removal:
+            self._reach(f"before the removal of {path}")
 
     def miss(self, why: str | None = None) -> None:
         if point := self.point:

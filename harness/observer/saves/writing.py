@@ -33,7 +33,7 @@ class _Save:
         self.tear, self.lock = Tear(), threading.RLock()
         #: How many of a framework's own calls to save are under way, and whether one failed.
         self.calls, self.failed = 0, False
-        self.active_at, self.is_over = time.monotonic(), False
+        self.active_at, self.is_over, self.has_removed = time.monotonic(), False, False
 
     def holds(self, path: str) -> bool:
         return any(path == own or path.startswith(own + os.sep) for own in self.paths)
@@ -60,7 +60,7 @@ class _Save:
             # What is still open is a stream, such as a log.
             kept = set(self.paths) - set(self.unclosed())
             self.paths = [path for path in self.paths if path in kept and os.path.exists(path)]
-            if self.paths or not self.unclosed():
+            if (self.paths or not self.unclosed()) and not self.tear.awaits_removal:
                 self.tear.miss()
             if self.failed or self.tear.failed or all(map(names.is_draft, self.paths)):
                 link.tell("unsaved", save=self.name)
@@ -72,7 +72,9 @@ class _Save:
         sizes = [size for path in self.paths for size in sizes_in(path)]
         told = {"size": sum(sizes), "sizes": sizes[:_MOST_SIZES], "handles_notice": _is_handled()}
         ago = round(time.monotonic() - self.active_at, 4)
-        link.tell("saved", save=self.name, paths=self.paths, ago=ago, **told)
+        link.tell(
+            "saved", save=self.name, paths=self.paths, ago=ago, renames=self.tear.renames, **told
+        )
 
     def move(self, source: str, target: str) -> bool:
         before, inside = self.paths, source + os.sep
@@ -135,6 +137,8 @@ def move_on() -> None:
         if save := current():
             save.end_if_done()
             save.end()
+        if (save := _thread_own.save) and save is _last:
+            save.tear.miss("no older file was removed after that save")
 
 
 @contextlib.contextmanager
@@ -210,6 +214,17 @@ def compiled(place: Any, call: Callable[[], T]) -> T:
         return save.tear.written_by(call, path)
 
 
+def copied(source: str, copy: Callable[[], T]) -> T:
+    """A copy of one of a save's files belongs to that save, and reading for it is no load."""
+    if not ((save := current()) and save.holds(source)):
+        return copy()
+    save.calls += 1
+    try:
+        return copy()
+    finally:
+        save.calls -= 1
+
+
 def renamed(source: str, target: str, rename: Callable[[], T]) -> T:
     save = current()
     with save.lock if save else contextlib.nullcontext():
@@ -224,6 +239,20 @@ def renamed(source: str, target: str, rename: Callable[[], T]) -> T:
             save.active_at = time.monotonic()
             save.end_if_done()
     return result
+
+
+def removes(path: str) -> None:
+    """Between a whole save and the training that follows, that is a point of the save."""
+    replaces(path)
+    save = _thread_own.save
+    if not (save and roles.thread.moves_on and names.may_be_saved(path) and os.path.exists(path)):
+        return
+    with save.lock:
+        save.end_if_done()
+    if save is _last and not (save.has_removed or save.holds(path) or names.is_draft(path)):
+        save.has_removed = True
+        link.record("removing", save=save.name, path=path)
+        save.tear.before_removal(path)
 
 
 def replaces(*paths: str) -> None:

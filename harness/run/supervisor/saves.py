@@ -48,7 +48,7 @@ class Saves:
     def _over(self, message: Message) -> None:
         self._writers.pop(message["save"], None)
         if message.kind == "saved" and self._recorder.evidence.end is None:
-            names = ("save", "paths", "size", "ago", "sizes", "handles_notice")
+            names = ("save", "paths", "size", "ago", "sizes", "handles_notice", "renames")
             told = (message[name] for name in names)
             self._recorder.record(events.Saved(*told))
             if self._recorder.evidence.saves_of_training():

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import sys
 import tempfile
@@ -36,25 +37,52 @@ def write(path, state):
         path.write_bytes(pickle.dumps(state))
 
 
+def second_try(state):
+    place = Path(FOLDER, f"{state[0]:.0f}", "checkpoint")
+    try:
+        write(place, state)
+    except FileNotFoundError:
+        place.parent.mkdir()
+        write(place, state)
+
+
+def by_descriptor(state):
+    descriptor, name = tempfile.mkstemp(dir=FOLDER)
+    with os.fdopen(descriptor, "wb") as file:
+        pickle.dump(state, file)
+    Path(name).replace(CHECKPOINT)
+
+
+def by_renames(state, names=("checkpoint",)):
+    for name in names:
+        write(Path(FOLDER, f"{name}.tmp"), state)
+    for name in names:
+        Path(FOLDER, f"{name}.tmp").replace(Path(FOLDER, name))
+
+
+def numbered(state):
+    write(Path(FOLDER, f"checkpoint-{state[0]:.0f}"), state)
+    Path(FOLDER, f"checkpoint-{state[0] - 20:.0f}").unlink(missing_ok=True)
+
+
+def by_copy(state):
+    write(Path(FOLDER, "newest"), state)
+    shutil.copyfile(Path(FOLDER, "newest"), CHECKPOINT)
+
+
+WAYS = {
+    "second-try": second_try,
+    "in-place": lambda state: write(CHECKPOINT, state),
+    "descriptor": by_descriptor,
+    "two-renames": lambda state: by_renames(state, ("checkpoint", "optimizer")),
+    "numbered": numbered,
+    "copies": by_copy,
+}
+
+
 def save(state):
     Path(FOLDER, "returns.npy").write_bytes(b"a metric, and no part of the save")
-    if "second-try" in WORDS:
-        place = Path(FOLDER, f"{state[0]:.0f}", "checkpoint")
-        try:
-            write(place, state)
-        except FileNotFoundError:
-            place.parent.mkdir()
-            write(place, state)
-    elif "in-place" in WORDS:
-        write(CHECKPOINT, state)
-    elif "descriptor" in WORDS:
-        descriptor, name = tempfile.mkstemp(dir=FOLDER)
-        with os.fdopen(descriptor, "wb") as file:
-            pickle.dump(state, file)
-        Path(name).replace(CHECKPOINT)
-    else:
-        write(draft := CHECKPOINT.with_suffix(".tmp"), state)
-        draft.replace(CHECKPOINT)
+    next((WAYS[word] for word in WORDS if word in WAYS), by_renames)(state)
     if "two-files" in WORDS:
         Path(FOLDER, "extra.bin").write_bytes(b"x" * 500)
 
