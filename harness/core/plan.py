@@ -61,6 +61,8 @@ class Plan:
     intercept: str | None = None
     server: tuple[str, ...] = attrs.field(default=(), converter=_texts)
     warm: bool = False
+    #: What a warm start imports, if the script is known to use only these frameworks.
+    packages: tuple[str, ...] = attrs.field(default=(), converter=_texts)
     #: Whether Ray gets several nodes, so that one can be lost.
     nodes: bool = False
     deadline: float | None = None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,25 @@ from harness.core.plan import Plan
 
 class Knowledge:
     """A framework's `knowledge` module has a subclass, `Framework`, which answers what it can."""
+
+    #: What a script imports to use it, and the modules that are worth having ready for that.
+    package = ""
+    modules: Sequence[str] = ()
+    #: Whether it is imported for every warm run, and not only if the script was seen to use it.
+    is_always_warm = False
+
+    def can_be_warm(self) -> bool:
+        return True
+
+    def preload(self) -> None:
+        """In the process that warm ones are forked from."""
+        import_each(self.modules)
+
+    def after_fork(self) -> None:
+        """Redo what its import did that must differ from one process to the next."""
+
+    def before_script(self, script: Path) -> None:
+        """A warm process is about to run this file."""
 
     def variables(self) -> dict[str, str | None]:
         """What every run's environment needs. None removes a variable."""
@@ -56,6 +76,18 @@ class Knowledge:
     def last_words(self, scratch: Path, dead: Sequence[int]) -> list[tuple[str, str]]:
         """Titles and texts from its own logs that the script's output leaves out."""
         return []
+
+
+def import_each(modules: Iterable[str]) -> None:
+    for name in modules:
+        # What is broken here is broken in a cold run too, and is reported there.
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
+def warmed_for(packages: Sequence[str]) -> list[Knowledge]:
+    """What a warm start imports for a script that uses these packages, if they are known."""
+    return [k for k in known() if (k.package in packages if packages else k.is_always_warm)]
 
 
 @functools.cache

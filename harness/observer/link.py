@@ -7,6 +7,7 @@ import io
 import json
 import mmap
 import os
+import sys
 import threading
 import traceback
 from typing import Any
@@ -100,6 +101,7 @@ def slot(seat: str, **more: Any) -> tuple[int, Any]:
                 with io.FileIO(link.run["counts"], "r+") as file:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
             if seat not in link.slots:
+                more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
                 number = tell("join", driver=driver(), **json.loads(seat), **more)["slot"]
                 start = number * wire.SLOT
                 link.slots[seat] = number, link.cells[start : start + wire.SLOT]

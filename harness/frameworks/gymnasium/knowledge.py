@@ -16,6 +16,8 @@ def resume(state, env):
 
 
 class Framework(Knowledge):
+    package, modules, is_always_warm = "gymnasium", ("gymnasium.envs.classic_control",), True
+
     def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
         kind, _, name = problem.partition(":")
         if kind != "normaliser" or not name or "gymnasium" not in frameworks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Set
 
 from harness.frameworks import snippets
@@ -19,5 +20,11 @@ def resume(state, path):
 
 
 class Framework(Knowledge):
+    package, modules, is_always_warm = "numpy", ("numpy.random",), True
+
+    def after_fork(self) -> None:
+        if numpy := sys.modules.get("numpy"):
+            numpy.random.seed()
+
     def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
         return snippets.advice(SNIPPET, problem) if frameworks <= {"numpy"} else None

@@ -16,6 +16,7 @@ from harness.frameworks.rllib import (
     checkpoints,
     logs,
     memory,
+    preload,
     services,
     settings,
     timeouts,
@@ -24,6 +25,20 @@ from harness.frameworks.rllib import (
 
 
 class Framework(Knowledge):
+    package, is_always_warm = "ray", True
+
+    def can_be_warm(self) -> bool:
+        return preload.works()
+
+    def preload(self) -> None:
+        preload.import_all()
+
+    def after_fork(self) -> None:
+        preload.after_fork()
+
+    def before_script(self, script: Path) -> None:
+        preload.before_script(script)
+
     def variables(self) -> dict[str, str | None]:
         return {
             "RAY_ADDRESS": None,

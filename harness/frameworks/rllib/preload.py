@@ -1,21 +1,20 @@
-"""Importing Ray and its frameworks ahead of time, in a process that is then forked."""
+"""Importing Ray and RLlib ahead of time, in a process that is then forked."""
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import importlib
 import inspect
 import os
 import re
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from harness.frameworks.outside import import_each
 from harness.frameworks.rllib import workload
 
 _OLDEST_RAY = [2, 61]
@@ -52,9 +51,6 @@ _MODULES = (
     "numpy.testing",
     "pyarrow.json",
     "pydantic.v1",
-    "torch._dynamo",
-    "torch.distributed",
-    "gymnasium.envs.classic_control",
     "harness.cli.serve",
     "rl4rs_env.client.env",
     "rl4rs_env.client.plain",
@@ -70,14 +66,10 @@ def works() -> bool:
 
 
 def import_all() -> None:
-    # Both would make a folder on import. No child inherits these, as each gets its own environment.
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", tempfile.gettempdir())
+    # It would make a folder on import. No child inherits this, as each has its own environment.
     if not Path("~/.keras").expanduser().exists():
         os.environ.setdefault("KERAS_HOME", os.devnull)
-    for name in _MODULES:
-        # What is broken here is broken in a cold run too, and is reported there.
-        with contextlib.suppress(Exception):
-            importlib.import_module(name)
+    import_each(_MODULES)
     _import_for_the_agent()
     _index_sources()
     if functions := sys.modules.get("ray._private.function_manager"):
@@ -93,8 +85,7 @@ def _import_for_the_agent() -> None:
         return
     folder = str(Path(ray.__file__ or "").parent / _AGENT / "thirdparty_files")
     sys.path.insert(0, folder)
-    with contextlib.suppress(Exception):
-        importlib.import_module("aiohttp.web")
+    import_each(["aiohttp.web"])
     sys.path.remove(folder)
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(folder):
@@ -140,11 +131,6 @@ def before_script(script: Path) -> None:
 
 
 def after_fork() -> None:
-    """Redo what the imports did that must differ from one process to the next."""
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed()
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.seed()
     # The raylet tells its agents, by their environment, how to watch it.
     if constants := sys.modules.get("ray.dashboard.consts"):
         importlib.reload(constants)

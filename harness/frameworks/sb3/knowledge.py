@@ -28,5 +28,7 @@ def train(model, steps):
 
 
 class Framework(Knowledge):
+    package, modules = "stable_baselines3", ("stable_baselines3",)
+
     def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
         return snippets.advice(SNIPPET, problem) if "sb3" in frameworks else None

@@ -1,7 +1,10 @@
-"""How a plain torch script keeps what it has learnt."""
+"""How torch is started warm, and how a plain torch script keeps what it has learnt."""
 
 from __future__ import annotations
 
+import os
+import sys
+import tempfile
 from collections.abc import Set
 
 from harness.frameworks import snippets
@@ -26,6 +29,19 @@ def resume(path):
 
 
 class Framework(Knowledge):
+    package, is_always_warm = "torch", True
+    # The first optimizer imports the compiler.
+    modules = ("torch._dynamo", "torch.distributed")
+
+    def preload(self) -> None:
+        # It would make a folder on import. No child inherits this, as each has its own environment.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", tempfile.gettempdir())
+        super().preload()
+
+    def after_fork(self) -> None:
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.seed()
+
     def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
         # A framework that is built on torch has words of its own.
         own = "torch" in frameworks and frameworks <= {"torch", "gymnasium", "numpy"}

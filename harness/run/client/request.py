@@ -15,7 +15,8 @@ from harness.core.faults import keys
 from harness.core.plan import RUN, Plan
 from harness.core.scenarios import Scenario
 from harness.core.units import parse_address
-from harness.frameworks.rllib import preload, settings, workload
+from harness.frameworks.outside import warmed_for
+from harness.frameworks.rllib import settings, workload
 from harness.frameworks.rllib.timeouts import hits_ray_itself
 from harness.system import machine
 
@@ -44,6 +45,7 @@ class Request:
     intercept: str | None = None
     server: Sequence[str] = ()
     warm: bool | None = None
+    packages: Sequence[str] = ()
     guard: bool = False
     hold: float | None = None
     restart: int = 0
@@ -62,6 +64,8 @@ class Request:
         delicate = scenario.has("memory-pressure") or any(map(hits_ray_itself, scenario.faults))
         learns = scenario.needs_learning and not self.command
         warm = not self.command if self.warm is None else self.warm
+        warm = warm and all(framework.can_be_warm() for framework in warmed_for(self.packages))
+        warm = warm and machine.CAN_FORK_WARM and not delicate
         return Plan(
             name=scenario.name,
             faults=tuple(map(str, scenario.faults)),
@@ -75,7 +79,8 @@ class Request:
             guard=self.guard or scenario.guard,
             intercept=self.intercept,
             server=tuple(self.server),
-            warm=warm and machine.CAN_FORK_WARM and not delicate and preload.works(),
+            warm=warm,
+            packages=self.packages if warm else (),
             nodes=scenario.targets("node"),
             deadline=scenario.deadline or self.deadline,
             hold=scenario.hold or self.hold or (_BUILT_IN_HOLD if learns else None),

@@ -15,6 +15,7 @@ from harness.explore.survey import Survey, survey_of
 from harness.explore.trials import Trial
 from harness.run.client.controls import Control
 from harness.run.client.request import Request
+from harness.run.recorder import own_folder
 
 #: Makes a control that goes so far, and says in a few words what it is for.
 MakeControl = Callable[[Plan, Reach, str], Control]
@@ -35,7 +36,8 @@ class Scouted(msgspec.Struct, frozen=True):
     overlaps: bool
 
     def applied_to(self, request: Request) -> Request:
-        return attrs.evolve(request, cwd=RUN if self.moved else request.cwd, warm=self.warm)
+        cwd, packages = RUN if self.moved else request.cwd, self.survey.packages
+        return attrs.evolve(request, cwd=cwd, warm=self.warm, packages=packages)
 
 
 def plan_for(request: Request) -> Plan:
@@ -69,7 +71,7 @@ def scout(request: Request, patience: float, make: MakeControl) -> Scouted | Con
     has_folder = any(RUN in word for word in (*plan.command, plan.cwd or ""))
     if survey.saves_for_all or survey.connections or not has_folder:
         return Scouted(survey, moved, plan.warm, overlaps=False)
-    warm = plan_for(attrs.evolve(request, cwd=plan.cwd, warm=True))
+    warm = plan_for(attrs.evolve(request, cwd=plan.cwd, warm=True, packages=survey.packages))
     tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
     why = "to see whether runs can overlap" + ", and start warm" * tries_warm
     second = (warm, reach) if tries_warm else (plan, _SIDE_BY_SIDE)
@@ -93,4 +95,4 @@ def _may_move(request: Request) -> bool:
 
 
 def _survey(control: Control) -> Survey:
-    return survey_of(control.evidence, str(control.folder.resolve() / "run"))
+    return survey_of(control.evidence, str(own_folder(control.folder)))

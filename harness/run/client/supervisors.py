@@ -32,38 +32,36 @@ class Interrupted(Exception):
 
 
 class ForkServer:
-    """Started at the first warm run. It ends with this process, or at `close`."""
+    """Started at the first warm run, once for each set of packages. It ends with this process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._started: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._started: dict[tuple[str, ...], tuple[subprocess.Popen[bytes], socket.socket]] = {}
 
-    def connect(self) -> socket.socket:
+    def connect(self, packages: tuple[str, ...] = ()) -> socket.socket:
         """A line to a new supervisor, which will say its id."""
         assert sys.platform == "linux"
         with self._lock:
-            if self._started is None or self._started[0].poll() is not None:
+            if packages not in self._started or self._started[packages][0].poll() is not None:
                 ours, theirs = socket.socketpair()
                 env = launch.changed({"OMP_NUM_THREADS": "1", **os.environ}, launch.FIXED_CHANGES)
                 silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+                command = [*module_command("warm.fork_server"), *packages]
                 with theirs:
-                    child = native.spawn_apart(
-                        module_command("warm.fork_server"), stdin=theirs, env=env, **silent
-                    )
-                self._started = child, ours
+                    child = native.spawn_apart(command, stdin=theirs, env=env, **silent)
+                self._started[packages] = child, ours
             line, far_end = socket.socketpair()
             with far_end:
-                socket.send_fds(self._started[1], [b"\n"], [far_end.fileno()])  # type: ignore[attr-defined,unused-ignore]
+                socket.send_fds(self._started[packages][1], [b"\n"], [far_end.fileno()])  # type: ignore[attr-defined,unused-ignore]
             return line
 
     def close(self) -> None:
         with self._lock:
-            if self._started:
-                child, line = self._started
+            while self._started:
+                child, line = self._started.popitem()[1]
                 line.close()
                 child.kill()
                 child.wait()
-                self._started = None
 
 
 def supervised(
@@ -76,7 +74,8 @@ def supervised(
     """Carry out a plan. On return, or on any exception, nothing of it is left but `folder`."""
     scratch = machine.temp_root() / f"rlh-{secrets.token_hex(4)}"
     try:
-        with contextlib.closing(_warm(fork_server, stop) if plan.warm else _cold()) as supervisor:
+        supervisor = _warm(fork_server, plan.packages, stop) if plan.warm else _cold()
+        with contextlib.closing(supervisor):
             places = {"folder": str(folder), "scratch": str(scratch), "cwd": str(Path.cwd())}
             supervisor.order(plan=plan.as_json(), environ=dict(os.environ), **places)
             _follow(folder / HISTORY, supervisor.process, stop, on_event)
@@ -95,8 +94,8 @@ def _cold() -> keeper.Keeper:
     return keeper.Keeper.start(module_command("supervisor.main"), stdout=subprocess.DEVNULL)
 
 
-def _warm(server: ForkServer, stop: threading.Event) -> keeper.Keeper:
-    with server.connect() as line:
+def _warm(server: ForkServer, packages: tuple[str, ...], stop: threading.Event) -> keeper.Keeper:
+    with server.connect(packages) as line:
         line.settimeout(_POLL)
         said = None
         while said is None:

@@ -88,6 +88,9 @@ class Watch:
             self.lives.end_process(pid, "died")
 
     def join(self, message: Message) -> Slot:
+        told = (name for each in self._evidence.all(events.Imported) for name in each.packages)
+        if packages := set(message.fields.get("packages", ())).difference(told):
+            self._recorder.record(events.Imported(sorted(packages)))
         if message["role"] == "server":
             return self._counts.add(message.pid, None, may_leave=True)
         if message["role"] == "trainer":

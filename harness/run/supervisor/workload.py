@@ -16,22 +16,17 @@ from harness.core.history import events
 from harness.core.plan import RUN, Plan
 from harness.inject import host
 from harness.observer import wire
-from harness.run.recorder import Recorder
+from harness.run.recorder import Recorder, own_folder
 from harness.system import native
-
-
-def own_folder(recorder: Recorder) -> Path:
-    """What `{run}` stands for. It is kept, with whatever the script leaves there."""
-    folder = recorder.folder.resolve() / "run"
-    folder.mkdir(exist_ok=True)
-    return folder
 
 
 def start(
     command: Sequence[str], env: Mapping[str, str], recorder: Recorder, cwd: str | None = None
 ) -> subprocess.Popen[bytes]:
     def filled(word: str) -> str:
-        return word.replace(RUN, str(own_folder(recorder))) if RUN in word else word
+        if RUN in word:
+            own_folder(recorder.folder).mkdir(exist_ok=True)
+        return word.replace(RUN, str(own_folder(recorder.folder)))
 
     program, *words = map(filled, command)
     # Left to itself, Windows would look beside our own Python before it looked on PATH.

@@ -1,4 +1,4 @@
-"""The process that imports Ray, RLlib and torch once, for all of one caller's warm runs.
+"""The process that imports the frameworks once, for all of one caller's warm runs.
 
 For each run it forks a supervisor, which first forks that run's own zygote. So every process of a
 run is under its supervisor, and every run has a Ray instance of its own. Linux only.
@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from harness.explain import explain_text
-from harness.frameworks.rllib import preload
+from harness.frameworks.outside import warmed_for
 from harness.observer import wire
 from harness.run.supervisor.main import settle, supervise
 from harness.run.warm import zygote
@@ -23,9 +23,11 @@ from harness.system import keeper, native
 assert sys.platform == "linux"
 
 
-def _preload() -> None:
+def _preload(packages: list[str]) -> None:
     gc.disable()
-    preload.import_all()
+    # Those that others are built on come first.
+    for framework in sorted(warmed_for(packages), key=lambda each: each.package != "torch"):
+        framework.preload()
     # The first use compiles the signatures.
     explain_text("ConnectionRefusedError")
     # The collector would otherwise write to, and so copy, every page in every child.
@@ -65,5 +67,5 @@ def _next_job() -> zygote.Job:
 
 
 if __name__ == "__main__":
-    _preload()
+    _preload(sys.argv[1:])
     zygote.run(_next_job())

@@ -1,4 +1,4 @@
-"""Runs a warm run's Python programs, by forking a process that has already imported Ray.
+"""Runs a warm run's Python programs, by forking a process that has already made the imports.
 
 Each is asked for by the process that was to run it: see `harness.observer.stub`. Linux only.
 """
@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import harness.observer
-from harness.frameworks.rllib import preload
+from harness.frameworks.outside import known
 
 assert sys.platform == "linux"
 
@@ -104,7 +104,8 @@ def _take_place(job: Job, received: list[int]) -> Job:
     os.environ.update(job.environ)
     tempfile.tempdir = None
     faulthandler.enable()
-    preload.after_fork()
+    for framework in known():
+        framework.after_fork()
     return job
 
 
@@ -129,5 +130,6 @@ def run(job: Job) -> None:
         script = Path(first).absolute()
         sys.argv, main.__file__ = job.words, str(script)
         sys.path.insert(0, str(script.resolve().parent))
-        preload.before_script(script)
+        for framework in known():
+            framework.before_script(script)
         exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), vars(main))
