@@ -19,20 +19,23 @@ class Agenda:
         self.trials = [t for t in trials if t.name in asked and not self._lacks[t.name]]
 
     def may_start(self, number: int, results: Mapping[int, Result]) -> bool:
-        first = self.trials[number].follows
-        verdicts = {result.name: result.verdict for result in results.values()}
-        return first is None or verdicts.get(first) == "recovered"
+        trial, made = self.trials[number], {result.name: result for result in results.values()}
+        return trial.follows is None or (trial.follows in made and not self._ruled_out(trial, made))
 
     def not_tried(self, results: Mapping[int, Result], left_out: str) -> dict[str, str]:
         """`left_out` is the reason for those that could have been made."""
-        verdicts = {result.name: result.verdict for result in results.values()}
-        reasons = {name: lack for name, lack in self._lacks.items() if lack}
-        for trial in self.trials:
-            if trial.name in verdicts:
-                continue
-            first = trial.follows or ""
-            blocked = first in reasons or verdicts.get(first, "recovered") != "recovered"
-            reasons[trial.name] = (
-                f"{first} showed no recovery to strike in" if blocked else left_out
-            )
-        return reasons
+        made = {result.name: result for result in results.values()}
+        unmade = (trial for trial in self.trials if trial.name not in made)
+        reasons = {trial.name: self._ruled_out(trial, made) or left_out for trial in unmade}
+        return {**{name: lack for name, lack in self._lacks.items() if lack}, **reasons}
+
+    def _ruled_out(self, trial: Trial, made: Mapping[str, Result]) -> str | None:
+        """By the trial that it follows."""
+        first = made.get(trial.follows or "")
+        if self._lacks.get(trial.follows or "") or (first and first.verdict != "recovered"):
+            return f"{trial.follows} showed no recovery to strike in"
+        if first and trial.confirms:
+            suspected = (check["name"] for check in first.checks if "suspected" in check)
+            if trial.confirms not in suspected:
+                return f"{trial.follows} showed no sign of {trial.confirms}"
+        return None

@@ -64,7 +64,7 @@ def _of_saves(survey: Survey, save: Checkpoint | None) -> list[str]:
     if save is None:
         return [f"No save was seen in {survey.seconds:.0f} s of training."]
     files = ", ".join(save.paths[:3]) + ", ..." * bool(save.paths[3:])
-    how = "by a rename" if save.renamed else "with no rename"
+    how = "by a rename" if save.renames else "with no rename"
     handler = "a handler" if save.handles_notice else "no handler"
     times = "once" if survey.saves == 1 else f"{survey.saves} times"
     return [

@@ -4,7 +4,6 @@
 # ruff: noqa: UP045
 from __future__ import annotations
 
-import os
 from collections.abc import Collection
 from pathlib import PurePath
 from typing import Optional
@@ -32,13 +31,17 @@ class Checkpoint(msgspec.Struct, frozen=True):
     paths: list[str]
     #: Of each file, in the order of writing.
     sizes: list[int]
-    #: Whether any file got its name by a rename, and whether all did by the same one.
-    renamed: bool
+    #: How many renames it takes, and whether no file had its name before all were written.
+    renames: int
     at_once: bool
     #: Whether it lies where every run would write.
     shared: bool
     #: Whether the process that wrote it has a handler for SIGTERM.
     handles_notice: bool
+    #: The bytes that it first writes in another place, if it is then copied from there.
+    staged: int = 0
+    #: The place of the first save, from this one on, after which an older file is removed.
+    removes_at: Optional[int] = None
 
 
 class Survey(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,6 +58,7 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     learner: Optional[str] = None
     #: Whether another process of the command runs above the driver.
     supervised: bool = False
+    packages: list[str] = []
     helpers: list[str] = []
     simulators: list[str] = []
     #: The addresses that its envs connect to; and those of them that no later run will have.
@@ -103,6 +107,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         runners_apart=bool(stepping - drivers) or len(drivers) > 1,
         learner=_learner(control, drivers, stepping),
         supervised=bool(launched and launched.pid and launched.pid not in drivers),
+        packages=sorted(name for each in control.all(events.Imported) for name in each.packages),
         helpers=_works(control, "helper", but=stepping - drivers),
         simulators=_works(control, "simulator"),
         connections=[named] if named else [each.address for each in met if not _is_fleeting(each)],
@@ -159,14 +164,18 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
     opened = {event.path for event in control.all(events.Writing) if event.save == name}
     told = [event for event in control.all(events.Saved) if event.save == name][-1]
     moved = not opened & set(save.paths)
-    folders = [{os.path.dirname(path) for path in paths} for paths in (opened, save.paths)]  # noqa: PTH120
+    number = names.index(name) + 1
+    removals = (names.index(e.save) + 1 for e in control.all(events.Removing) if e.save in names)
+    is_copy = set(save.paths) < opened and not told.renames
     inside = [path for path in map(PurePath, save.paths) if path.is_relative_to(own_folder)]
     return Checkpoint(
-        number=names.index(name) + 1 if saves[1:] else None,
+        number=number if saves[1:] else None,
         paths=[str(path.relative_to(own_folder)) for path in inside] or save.paths,
         sizes=told.sizes or [save.size],
-        renamed=bool(set(save.paths) - opened),
-        at_once=moved and (len(opened) == 1 or folders[0].isdisjoint(folders[1])),
+        renames=len(told.renames),
+        at_once=moved and len(set(told.renames)) <= 1,
         shared=not inside,
         handles_notice=told.handles_notice,
+        staged=save.size * is_copy,
+        removes_at=min((place for place in removals if place >= number), default=None),
     )

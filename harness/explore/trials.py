@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import attrs
 
+from harness.core.judge.checks import leaks
 from harness.explore.survey import Checkpoint, Survey
 
 GROUPS = ("workers", "checkpoints", "network", "resources")
@@ -26,6 +27,8 @@ class Trial:
     lack: str | None = None
     #: The trial that must have recovered, for there to be a recovery to strike in.
     follows: str | None = None
+    #: The check that must have had a suspicion in that trial.
+    confirms: str | None = None
     intercept: str | None = None
 
     @property
@@ -35,18 +38,19 @@ class Trial:
 
 def trials_for(survey: Survey, has_server: bool = False) -> list[Trial]:
     """What can lose a whole run comes before what loses a worker. Variants come last."""
-    points = list(_in_a_save(survey.checkpoint))
+    points, further = _in_a_save(survey.checkpoint)
     return [
         *_of_the_job(survey),
-        *points[:2],
+        *points[:3],
         *_of_runners(survey),
         *_of_simulators(survey, has_server),
         *_of_resources(survey),
         *_of_connections(survey),
         *_of_the_learner(survey),
         *_of_the_driver(survey),
-        *points[2:],
+        *points[3:],
         *_during_recovery(survey),
+        *further,
     ]
 
 
@@ -77,26 +81,42 @@ def _tearing_lack(checkpoint: Checkpoint | None) -> str | None:
     return None if checkpoint.number else "only one save was seen; save more often"
 
 
-def _in_a_save(checkpoint: Checkpoint | None) -> Iterator[Trial]:
-    def trial(name: str, point: str) -> Trial:
-        assert checkpoint is not None
-        fault = f"kill:on=save,at={checkpoint.number},{point}"
-        return Trial(f"killed-{name}", ("checkpoints",), "save", (fault,))
+def _middle(checkpoint: Checkpoint, file: int) -> str:
+    """Files are numbered from 1."""
+    return f"offset={sum(checkpoint.sizes[: file - 1]) + checkpoint.sizes[file - 1] // 2}"
 
-    if checkpoint is None or _tearing_lack(checkpoint):
-        yield Trial("killed-in-save", ("checkpoints",), "save", lack=_tearing_lack(checkpoint))
-        return
-    sizes = checkpoint.sizes
-    yield trial("in-save", f"offset={sizes[0] // 2}")
-    if checkpoint.renamed:
-        yield trial("before-rename", "before=rename")
-    # Until its one rename, a draft is as unfinished at any point as at the first.
-    for number in () if checkpoint.at_once else range(2, len(sizes) + 1):
-        yield trial(f"before-file-{number}", f"before={number}")
-    for number in () if checkpoint.at_once else range(2, len(sizes) + 1):
+
+def _largest_first(checkpoint: Checkpoint) -> list[int]:
+    """A small file is often one that no restore reads."""
+    return sorted(range(1, len(checkpoint.sizes) + 1), key=lambda n: -checkpoint.sizes[n - 1])
+
+
+def _in_a_save(save: Checkpoint | None) -> tuple[list[Trial], list[Trial]]:
+    """Its main points, and those in and before each further file."""
+    if save is None or _tearing_lack(save):
+        return [Trial("killed-in-save", ("checkpoints",), "save", lack=_tearing_lack(save))], []
+
+    def trial(name: str, point: str, at: int | None = save.number) -> Trial:
+        return Trial(f"killed-{name}", ("checkpoints",), "save", (f"kill:on=save,at={at},{point}",))
+
+    largest, *others = files = _largest_first(save)
+    main = [trial("in-save", _middle(save, largest))]
+    if save.staged:
+        main.append(trial("in-copy", f"offset={save.staged + max(save.sizes) // 2}"))
+    for number in range(1, save.renames + 1):
+        name = f"rename{number}" if number > 1 else "rename"
+        main.append(trial(f"before-{name}", f"before={name}"))
+    if save.removes_at:
+        main.append(trial("before-removal", "before=removal", save.removes_at))
+    further = []
+    # Until it is put in its place, a draft is as unfinished at any point as at any other.
+    for file in () if save.at_once or save.staged else files:
         # An empty file cannot be torn.
-        if half := sizes[number - 1] // 2:
-            yield trial(f"in-file-{number}", f"offset={sum(sizes[: number - 1]) + half}")
+        if file in others and save.sizes[file - 1] > 1:
+            further.append(trial(f"in-file-{file}", _middle(save, file)))
+        if file > 1:
+            further.append(trial(f"before-file-{file}", f"before={file}"))
+    return main, further
 
 
 def _alone(survey: Survey) -> bool:
@@ -127,7 +147,8 @@ def _of_simulators(survey: Survey, has_server: bool) -> Iterator[Trial]:
 
 def _of_resources(survey: Survey) -> Iterator[Trial]:
     save, both = survey.checkpoint, ("resources", "checkpoints")
-    faults = (f"disk-full:at={save.number},offset={save.sizes[0] // 2}",) if save else ()
+    point = save and f"at={save.number},{_middle(save, _largest_first(save)[0])}"
+    faults = (f"disk-full:{point}",) if point else ()
     yield Trial("disk-full", both, "save", faults, _tearing_lack(save))
     lack = _ENDS_IT if _alone(survey) else None
     yield Trial("low-memory", ("resources",), "runner", (_at(survey, "low-memory"),), lack)
@@ -182,6 +203,9 @@ def _during_recovery(survey: Survey) -> Iterator[Trial]:
     kind, name = ("kill", "killed") if survey.runners_apart else ("raise", "raises")
     faults = _at(survey, kind), f"{kind}:on=any,after={kind}"
     yield Trial(f"runner-{name}-twice", ("workers",), "runner", faults, follows=f"runner-{name}")
+    often = (f"{_at(survey, kind)},times={leaks.FIRINGS}",)
+    first = f"runner-{name}"
+    yield Trial(f"{first}-often", ("workers",), "runner", often, follows=first, confirms="leaks")
     if survey.saves:
         faults = _at(survey, "kill", "driver"), "kill:on=load,after=kill"
         yield Trial("killed-in-load", ("checkpoints",), "save", faults, follows="driver-killed")

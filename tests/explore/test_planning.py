@@ -15,8 +15,8 @@ PLAIN = Survey(
 )
 
 
-def saving(sizes, renamed=False, at_once=False, shared=False, number=2):
-    checkpoint = Checkpoint(number, ["a.pt"], sizes, renamed, at_once, shared, False)
+def saving(sizes, renames=0, at_once=False, shared=False, number=2, **more):
+    checkpoint = Checkpoint(number, ["a.pt"], sizes, renames, at_once, shared, False, **more)
     return msgspec.structs.replace(PLAIN, saves=5, after="save", checkpoint=checkpoint)
 
 
@@ -67,10 +67,14 @@ def test_a_moment_that_takes_long_to_reach_gets_a_longer_deadline():
     ("survey", "expected"),
     [
         (saving([100]), ["offset=50"]),
-        (saving([100], renamed=True, at_once=True), ["offset=50", "before=rename"]),
-        (saving([100, 0, 40]), ["offset=50", "before=2", "before=3", "offset=120"]),
-        (saving([100, 40], renamed=True), ["offset=50", "before=rename", "before=2", "offset=120"]),
-        (saving([100, 40, 8], renamed=True, at_once=True), ["offset=50", "before=rename"]),
+        (saving([100], renames=1, at_once=True), ["offset=50", "before=rename"]),
+        (saving([100, 0, 40]), ["offset=50", "offset=120", "before=3", "before=2"]),
+        (saving([10, 100]), ["offset=60", "before=2", "offset=5"]),
+        (saving([100, 40], renames=1), ["offset=50", "before=rename", "offset=120", "before=2"]),
+        (saving([100, 40, 8], renames=1, at_once=True), ["offset=50", "before=rename"]),
+        (saving([9, 9], renames=2, at_once=True), ["offset=4", "before=rename", "before=rename2"]),
+        (saving([100], removes_at=4), ["offset=50", "before=removal"]),
+        (saving([10, 100, 10], staged=120), ["offset=60", "offset=170"]),
         (saving([100], number=None), []),
     ],
 )
@@ -81,7 +85,8 @@ def test_each_distinct_point_of_a_save_is_tried_once(survey, expected):
 def test_one_process_that_never_saves_is_not_crashed_in_twenty_ways():
     alone = msgspec.structs.replace(PLAIN, runners=1, runners_apart=False, learner="driver")
 
-    assert list(tried(alone)) == ["driver-killed", "runner-raises", "runner-raises-twice"]
+    raises = ["runner-raises", "runner-raises-twice", "runner-raises-often"]
+    assert list(tried(alone)) == ["driver-killed", *raises]
 
 
 def test_every_role_is_killed_hung_and_made_to_raise():
@@ -112,7 +117,7 @@ def test_a_second_fault_waits_for_a_recovery_to_strike_in():
     second = names.index("runner-killed-twice")
 
     def after(verdict):
-        first = type("Result", (), {"name": "runner-killed", "verdict": verdict})
+        first = type("Result", (), {"name": "runner-killed", "verdict": verdict, "checks": []})
         return {names.index("runner-killed"): first}
 
     assert [agenda.may_start(second, x) for x in ({}, after("crashed"), after("recovered"))] == [
@@ -124,6 +129,18 @@ def test_a_second_fault_waits_for_a_recovery_to_strike_in():
     assert left["runner-killed-twice"] == "runner-killed showed no recovery to strike in"
     assert left["runner-hangs"] == "no time"
     assert not {"runner-killed", "disk-full"} & set(left)
+
+
+@pytest.mark.parametrize(("look", "starts"), [({"suspected": "9 pipes"}, True), ({}, False)])
+def test_a_worker_is_killed_often_only_to_confirm_a_leak(look, starts):
+    agenda = Agenda(trials_for(PLAIN), ["workers"], lambda trial: None)
+    names = [trial.name for trial in agenda.trials]
+    first = {"name": "runner-killed", "verdict": "recovered", "checks": [{"name": "leaks", **look}]}
+    results = {names.index("runner-killed"): type("Result", (), first)}
+
+    assert agenda.may_start(names.index("runner-killed-often"), results) == starts
+    reason = agenda.not_tried(results, "no time")["runner-killed-often"]
+    assert reason == ("no time" if starts else "runner-killed showed no sign of leaks")
 
 
 def test_what_the_host_cannot_make_is_listed_with_the_reason():
