@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import tempfile
 import time
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 
 import attrs
 import click
+import msgspec
 
 from harness.cli import hangup
 from harness.core.errors import UsageError
@@ -22,6 +24,7 @@ from harness.report import documents
 F = TypeVar("F", bound=Callable[..., Any])
 
 RUNS = Path("rl-harness-runs")
+_SUMMARY = "exploration.json"
 
 
 def report_options(command: F) -> F:
@@ -72,6 +75,20 @@ def write(path: Path, content: bytes) -> None:
         path.write_bytes(content)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def keep(root: Path, summary: Summary) -> None:
+    """Beside the histories, which do not say what was left untried."""
+    write(root / _SUMMARY, json.dumps(attrs.asdict(summary)).encode())
+
+
+def kept(root: Path) -> Summary | None:
+    try:
+        return msgspec.convert(json.loads((root / _SUMMARY).read_bytes()), Summary)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {root / _SUMMARY}: {error}") from None
 
 
 def _render(kind: str, results: Sequence[Result], summary: Summary | None) -> str:

@@ -16,8 +16,9 @@ from harness.core.history import events
 from harness.core.plan import Plan
 from harness.core.result import Result
 from harness.core.scenarios import STANDARD
+from harness.explore.summary import Summary
 from harness.frameworks.rllib.settings import PROFILES
-from harness.report import terminal
+from harness.report import exploration, terminal
 from harness.run import stored
 from harness.run.recorder import HISTORY
 
@@ -37,9 +38,15 @@ def command(folders: tuple[str, ...], **options: Any) -> None:
     if not found:
         raise UsageError(f"{', '.join(folders)}: there are only controls and trials of advice")
     results = _in_order(run for run in found if not any(map(run.gave_way_to, found)))
+    out = terminal.console()
+    if summary := None if folders[1:] else _summary_of(Path(folders[0]), results):
+        # A run that was made again has its name twice.
+        results = list({result.name: result for result in results}.values())
+        exploration.show(out, summary, results)
+        reports.write(results, summary)
+        return
     cells = {(result.name, result.profile) for result in results}
     survey = len(cells) == len(results) and not any(result.expected for result in results)
-    out = terminal.console()
     (terminal.show_grid if survey else terminal.show_runs)(out, results)
     terminal.show_notes(out, results, survey=survey)
     reports.write(results)
@@ -59,6 +66,13 @@ class _Stored:
         """Whether resuming its grid made `other` in its place."""
         again = other.root == self.root and other.when > self.when and other.plan == self.plan
         return again and not self.conclusive
+
+
+def _summary_of(folder: Path, results: Sequence[Result]) -> Summary | None:
+    """If the folder is an exploration's, and still has each run that its findings name."""
+    summary = outputs.kept(folder) if folder.is_dir() else None
+    named = {name for finding in summary.findings for name in finding.runs} if summary else set()
+    return summary if named <= {result.name for result in results} else None
 
 
 def _histories(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -16,10 +17,22 @@ from harness.report.terminal import WIDTH
 from harness.report.text import loss_lines, printable, steps_lost
 
 _LABEL = 11
+_PARTICULARS = r"\S*[\d/\\]\S*"
 
 
 def first_of(finding: Finding, results: Sequence[Result]) -> Result:
     return next(result for result in results if result.name == finding.runs[0])
+
+
+def outcomes_of(finding: Finding, results: Sequence[Result]) -> dict[str, list[str]]:
+    """Its runs, by what they showed. That is left empty where the finding has said it."""
+    shown = {result.name: result.reason for result in results if result.verdict != "recovered"}
+    own = {name: shown.get(name, "") for name in finding.runs}
+    # Runs that differ only in their figures or their folders showed the same.
+    gists = {re.sub(_PARTICULARS, "", finding.reason): ""}
+    return by_reason(
+        {name: gists.setdefault(re.sub(_PARTICULARS, "", said), said) for name, said in own.items()}
+    )
 
 
 def cost_of(result: Result) -> str:
@@ -38,9 +51,9 @@ def cost_of(result: Result) -> str:
     return "; ".join(filter(None, [lasting.get(result.verdict), *costs])) or "nothing that was seen"
 
 
-def by_reason(not_tried: dict[str, str]) -> dict[str, list[str]]:
+def by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
     names = collections.defaultdict(list)
-    for name, reason in not_tried.items():
+    for name, reason in reasons.items():
         names[reason].append(name)
     return names
 
@@ -72,7 +85,9 @@ def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
     for number, finding in enumerate(summary.findings, 1):
         result, (change, *code) = first_of(finding, results), finding.change.splitlines() or [""]
         fold(f"{finding.verdict}: {finding.reason}", f"{number}. ", "red")
-        fold(", ".join(finding.runs), "   when".ljust(_LABEL))
+        for place, (said, names) in enumerate(outcomes_of(finding, results).items()):
+            when = ": ".join(filter(None, [", ".join(names), said]))
+            fold(when, ("" if place else "   when").ljust(_LABEL))
         fold(cost_of(result), "   cost".ljust(_LABEL))
         line("   repeat".ljust(_LABEL) + result.repeat)
         fold(change, "   change".ljust(_LABEL))

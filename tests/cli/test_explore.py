@@ -45,6 +45,12 @@ def test_it_finds_a_save_in_place_even_if_it_is_interrupted_on_the_way():
     assert "as a scheduler would" in done.stdout
     assert ElementTree.parse("j.xml").find("*/testcase[@name='killed-in-save']/failure") is not None
 
+    [root] = Path("rl-harness-runs").glob("explore-*")
+    again = [sys.executable, "-m", "harness", "report", root, "--json", "again.json"]
+    page = subprocess.run(again, capture_output=True, check=True, **TEXT).stdout
+    assert json.loads(Path("again.json").read_bytes())["exploration"] == report["exploration"]
+    assert page.split("Recovered")[0] == done.stdout.split("Recovered")[0]
+
 
 def test_what_the_budget_leaves_out_is_listed_and_no_pass():
     Path("mine").mkdir()

@@ -1,0 +1,118 @@
+"""One exploration from start to end: scouting, the trials within the budget, and the summary."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from harness.cli import batch, outputs, resuming
+from harness.core.result import Result
+from harness.core.units import show_duration
+from harness.explore.agenda import Agenda
+from harness.explore.findings import findings_of
+from harness.explore.summary import Summary, described, gate_of
+from harness.explore.trials import trials_for
+from harness.frameworks.rllib import remedies
+from harness.run.client import scouting
+from harness.run.client.checker import Checker
+from harness.run.client.controls import Control
+from harness.run.client.grid import Room
+from harness.run.client.request import Request
+from harness.run.client.scouting import Scouted
+from harness.run.client.supervisors import Interrupted
+
+#: What was learnt before the first fault, kept so that a resumed exploration plans the same runs.
+_SCOUTED = "scouted.json"
+#: Saves are waited for during this share of the budget.
+_PATIENCE = 0.1
+
+
+class Budget:
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self._end = seconds, time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+
+def scout(
+    request: Request, folder: resuming.Folder, budget: Budget, running: batch.Batch
+) -> Scouted | Control:
+    """Or else the control that failed."""
+    path = folder.root / _SCOUTED
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        if folder.resumed:
+            return msgspec.json.decode(path.read_bytes(), type=Scouted)
+        path.unlink()
+    scouted = scouting.scout(request, _PATIENCE * budget.seconds, running.control)
+    if isinstance(scouted, Scouted):
+        outputs.write(path, msgspec.json.encode(scouted))
+    return scouted
+
+
+class Exploration:
+    def __init__(
+        self, request: Request, scouted: Scouted, groups: Collection[str], never_again: bool
+    ) -> None:
+        self._survey, request = scouted.survey, scouted.applied_to(request)
+        plan_of = functools.partial(scouting.plan_of, request, self._survey, never_again)
+        trials = trials_for(self._survey, bool(request.server))
+        self._agenda = Agenda(trials, groups, lambda trial: Checker.lack(plan_of(trial)))
+        self._plans = [plan_of(trial) for trial in self._agenda.trials]
+        self._finished: dict[int, Result] = {}
+        self._left_out = "it was interrupted"
+
+    @property
+    def results(self) -> list[Result]:
+        return batch.in_order(self._finished)
+
+    def carry_out(
+        self,
+        running: batch.Batch,
+        folder: resuming.Folder,
+        room: Room,
+        budget: Budget,
+        advise: bool,
+    ) -> None:
+        plans, finished = self._plans, self._finished
+        finished.update(folder.finished(plans))
+        running.progress.say(f"Up to {len(plans)} faults to try, in {budget.left:.0f} s")
+
+        def ready(number: int) -> bool:
+            return bool(budget.left) and self._agenda.may_start(number, finished)
+
+        # A run that is cut off may be saving, so that is done only where no checkpoint is kept.
+        with _cut_off(running, None if self._survey.saves_for_all else budget.left):
+            running.carry_out(plans, finished, room, advise=advise, ready=ready)
+        self._left_out = f"the budget of {show_duration(budget.seconds)} ran out; raise --budget"
+        folder.close()
+        if untried := len(plans) - len(finished):
+            running.progress.say(f"{untried} not tried; the report says why")
+
+    def summary(self) -> Summary:
+        trials, results = {trial.name: trial for trial in self._agenda.trials}, self.results
+        found = findings_of(self._survey, trials, results, remedies.likely_change)
+        gated = [each.runs[0] for each in found] or [r.name for r in results if r.as_expected]
+        return Summary(
+            seen=described(self._survey, self._plans),
+            findings=found,
+            not_tried=self._agenda.not_tried(self._finished, self._left_out),
+            gate=gate_of([plan for plan in self._plans if plan.name in gated]),
+        )
+
+
+@contextlib.contextmanager
+def _cut_off(running: batch.Batch, after: float | None) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if after is not None:
+            timer = threading.Timer(after, running.interrupt)
+            timer.start()
+            stack.callback(timer.cancel)
+        with contextlib.suppress(Interrupted):
+            yield
