@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -13,6 +14,11 @@ from harness.core.units import show_duration
 
 #: In a command, or as its working folder: a new, empty folder for each run.
 RUN = "{run}"
+
+
+def own_folder(folder: Path) -> Path:
+    """What `RUN` stands for in the run that has this folder. It is kept, with all that it holds."""
+    return folder.resolve() / "run"
 
 
 def _texts(values: Iterable[str]) -> tuple[str, ...]:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 from harness.core.judge.table import VERDICTS
+from harness.core.plan import own_folder
 from harness.core.result import Result
 from harness.explore.survey import Survey
 from harness.explore.trials import Trial
 
 WARNING = "warning"
+_NO_RESUME, _TORN = ("regressed", "resume"), ("regressed", "torn")
 
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
 _TIMEOUT = "put a time limit on each wait for the {role}; then end it, and start a new one"
+_WATCHDOG = "have a watchdog end the script when no step is taken for long, and start it again"
 _CLIENT = "give the client timeouts, and retries that never step twice, as rl4rs_env.RemoteEnv has"
 _SAVE = "save regularly, and resume from the newest whole checkpoint at the start"
 _RESTART = "make what runs after a restart work from the checkpoint alone; the log has the error"
@@ -55,7 +60,8 @@ def findings_of(
     found: dict[object, Finding] = {}
 
     def note(cause: object, result: Result, verdict: str, reason: str, change: str) -> None:
-        found.setdefault(cause, Finding(verdict, reason, [], change)).runs.append(result.name)
+        finding = Finding(verdict, briefly(reason, result), [], change)
+        found.setdefault(cause, finding).runs.append(result.name)
 
     for result in results:
         trial = trials[result.name]
@@ -65,8 +71,11 @@ def findings_of(
         elif result.verdict not in ("recovered", "inconclusive"):
             failed = (check for check in result.checks if check["reason"] == result.reason)
             check = next(failed, {"name": ""})
-            change = remedy or likely(result) or _change(check["name"], trial, result)
-            note(_cause(result, trial, check), result, result.verdict, result.reason, change)
+            change = remedy or likely(result) or _change(check["name"], trial, result, survey)
+            cause = _cause(result, trial, check)
+            # A torn save is not to blame, if a whole one is not resumed from either.
+            cause = _NO_RESUME if cause == _TORN and _NO_RESUME in found else cause
+            note(cause, result, result.verdict, result.reason, change)
         elif result.verdict == "recovered":
             for check in result.checks:
                 if check["status"] == WARNING and check["name"] != "folder":
@@ -74,6 +83,11 @@ def findings_of(
                     note(check["name"], result, WARNING, check["reason"], change)
     order = (*VERDICTS, WARNING)
     return sorted(found.values(), key=lambda finding: order.index(finding.verdict))
+
+
+def briefly(text: str, result: Result) -> str:
+    """With the run's own files named as the script names them."""
+    return text.replace(f"{own_folder(Path(result.history).parent)}{os.sep}", "")
 
 
 def _never_saved(survey: Survey) -> str:
@@ -92,13 +106,15 @@ def _cause(result: Result, trial: Trial, check: dict[str, Any]) -> object:
     return result.verdict, trial.role, trial.hangs
 
 
-def _change(check: str, trial: Trial, result: Result) -> str:
+def _change(check: str, trial: Trial, result: Result, survey: Survey) -> str:
     if check in _CHANGES:
         return _CHANGES[check]
     if trial.role == "connection":
         return _CLIENT
     if result.verdict == "regressed":
         return _SAVE
+    if trial.hangs and trial.role != "simulator" and survey.steps_in_one_place:
+        return _WATCHDOG
     if trial.hangs:
         return _TIMEOUT.format(role=trial.role)
     return _RESTART if trial.role in ("driver", "save") else _REPLACE.format(role=trial.role)

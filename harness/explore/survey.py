@@ -80,6 +80,11 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
         """Whether every run would save to the same place."""
         return bool(self.checkpoint and self.checkpoint.shared)
 
+    @property
+    def steps_in_one_place(self) -> bool:
+        """Whether the driver is the only runner."""
+        return self.runners == 1 and not self.runners_apart
+
     def parts(self) -> object:
         """What no two healthy runs of a script differ in."""
         roles = self.runners, self.runners_apart, self.learner, self.algorithm, self.simulators

@@ -121,7 +121,7 @@ def _in_a_save(save: Checkpoint | None) -> tuple[list[Trial], list[Trial]]:
 
 def _alone(survey: Survey) -> bool:
     """Whether the driver is the only runner, with nothing to go back to if it ends."""
-    return survey.runners == 1 and not (survey.runners_apart or survey.saves)
+    return survey.steps_in_one_place and not survey.saves
 
 
 def _of_runners(survey: Survey) -> Iterator[Trial]:

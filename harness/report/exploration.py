@@ -7,11 +7,12 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+import attrs
 from rich.console import Console
 from rich.text import Text
 
 from harness.core.result import Result
-from harness.explore.findings import Finding
+from harness.explore.findings import Finding, briefly
 from harness.explore.summary import Summary
 from harness.report.terminal import WIDTH
 from harness.report.text import loss_lines, printable, steps_lost
@@ -26,7 +27,7 @@ def first_of(finding: Finding, results: Sequence[Result]) -> Result:
 
 def outcomes_of(finding: Finding, results: Sequence[Result]) -> dict[str, list[str]]:
     """Its runs, by what they showed. That is left empty where the finding has said it."""
-    shown = {result.name: result.reason for result in results if result.verdict != "recovered"}
+    shown = {r.name: briefly(r.reason, r) for r in results if r.verdict != "recovered"}
     own = {name: shown.get(name, "") for name in finding.runs}
     # Runs that differ only in their figures or their folders showed the same.
     gists = {re.sub(_PARTICULARS, "", finding.reason): ""}
@@ -36,7 +37,10 @@ def outcomes_of(finding: Finding, results: Sequence[Result]) -> dict[str, list[s
 
 
 def cost_of(result: Result) -> str:
-    costs = loss_lines(result)
+    costs, lost = loss_lines(result), [loss["name"] for loss in result.lost]
+    # With the weights gone, the figures of each part add nothing.
+    if "weights" in lost:
+        costs = [*loss_lines(attrs.evolve(result, lost=[])), f"lost: {', '.join(lost)}"]
     if steps_lost(result) not in ("-", "0"):
         costs.insert(0, f"steps lost: {steps_lost(result)}")
     if result.recovery_seconds is not None:

@@ -17,11 +17,6 @@ HISTORY = "history.jsonl"
 LOG = "output.log"
 
 
-def own_folder(folder: Path) -> Path:
-    """What `{run}` stands for in this run. It is kept, with whatever the script leaves there."""
-    return folder.resolve() / "run"
-
-
 class Recorder:
     """Each event is on disk, and in `evidence`, by the time that `record` returns."""
 

@@ -63,6 +63,30 @@ def test_a_script_that_never_saves_gets_that_as_its_one_finding(told):
     assert finding.runs == list(runs)
 
 
+def test_a_torn_save_is_not_blamed_where_no_save_is_resumed_from():
+    control = Learner().learn(40)
+    anew = {"start": parts_at(0), "new": True}
+    told = {
+        "whole": struck(control).restart(0, **anew).learn(20).result,
+        "torn": struck(control).save("/run/24.pt", whole=False).restart(0, **anew).learn(20).result,
+    }
+
+    both, _ = found(saving([100]), told, {"driver-killed": "whole", "killed-in-save": "torn"})
+
+    assert [finding.runs for finding in both] == [["driver-killed", "killed-in-save"]]
+    problems = [c["problem"] for how in told.values() for c in how.checks if "problem" in c]
+    assert problems == ["resume", "torn"]
+
+
+def test_a_run_that_failed_in_another_way_than_the_first_says_how(told):
+    [finding], results = found(PLAIN, told, {"runner-killed": "ended", "low-memory": "ended"})
+
+    assert exploration.outcomes_of(finding, results) == {told["ended"].reason: finding.runs}
+    assert exploration.outcomes_of(attrs.evolve(finding, reason=results[0].reason), results) == {
+        "": finding.runs
+    }
+
+
 def test_users_text_stays_text_on_the_page_and_in_the_terminal(told):
     findings, results = found(saving([100]), told, {"driver-killed": "lost"})
     odd = "<b>\x1b[2J[bold]"

@@ -9,13 +9,12 @@ from pathlib import Path
 import attrs
 import msgspec
 
-from harness.core.plan import RUN, Plan, Reach
+from harness.core.plan import RUN, Plan, Reach, own_folder
 from harness.core.scenarios import Scenario
 from harness.explore.survey import Survey, survey_of
 from harness.explore.trials import Trial
 from harness.run.client.controls import Control
 from harness.run.client.request import Request
-from harness.run.recorder import own_folder
 
 #: Makes a control that goes so far, and says in a few words what it is for.
 MakeControl = Callable[[Plan, Reach, str], Control]

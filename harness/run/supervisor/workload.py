@@ -13,10 +13,10 @@ import psutil
 
 from harness.core.faults.host import Preempt
 from harness.core.history import events
-from harness.core.plan import RUN, Plan
+from harness.core.plan import RUN, Plan, own_folder
 from harness.inject import host
 from harness.observer import wire
-from harness.run.recorder import Recorder, own_folder
+from harness.run.recorder import Recorder
 from harness.system import native
 
 
