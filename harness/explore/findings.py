@@ -19,6 +19,7 @@ WARNING = "warning"
 _NO_RESUME, _TORN = ("regressed", "resume"), ("regressed", "torn")
 
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
+_REBUILD = "catch the env's error, and build the env again"
 _TIMEOUT = "put a time limit on each wait for the {role}; then end it, and start a new one"
 _WATCHDOG = "have a watchdog end the script when no step is taken for long, and start it again"
 _CLIENT = "give the client timeouts, and retries that never step twice, as rl4rs_env.RemoteEnv has"
@@ -81,6 +82,8 @@ def findings_of(
                 if check["status"] == WARNING and check["name"] != "folder":
                     change = _CHANGES.get(check["name"], remedy)
                     note(check["name"], result, WARNING, check["reason"], change)
+    if unsaved := found.get(None):
+        found[None] = attrs.evolve(unsaved, change=_with_fewer_ends(unsaved, trials, survey))
     order = (*VERDICTS, WARNING)
     return sorted(found.values(), key=lambda finding: order.index(finding.verdict))
 
@@ -93,6 +96,16 @@ def briefly(text: str, result: Result) -> str:
 def _never_saved(survey: Survey) -> str:
     seen = "before its end" if survey.ended else f"in {survey.seconds:.0f} s of training"
     return f"no checkpoint was seen {seen}, so whatever ends the script loses all its work"
+
+
+def _with_fewer_ends(unsaved: Finding, trials: Mapping[str, Trial], survey: Survey) -> str:
+    """Saving is the first thing to do, but no lost worker or connection need end a script."""
+    roles = dict.fromkeys(trials[name].role for name in unsaved.runs)
+    mendable = {"connection": _CLIENT, "simulator": _REPLACE, "runner": _REPLACE}
+    if survey.steps_in_one_place:
+        mendable["runner"] = _REBUILD
+    more = [mendable[role].format(role=role) for role in roles if role in mendable]
+    return "\n".join([unsaved.change, *(f"also {change}" for change in more)])
 
 
 def _cause(result: Result, trial: Trial, check: dict[str, Any]) -> object:
@@ -117,4 +130,6 @@ def _change(check: str, trial: Trial, result: Result, survey: Survey) -> str:
         return _WATCHDOG
     if trial.hangs:
         return _TIMEOUT.format(role=trial.role)
+    if trial.role == "runner" and survey.steps_in_one_place:
+        return _REBUILD
     return _RESTART if trial.role in ("driver", "save") else _REPLACE.format(role=trial.role)

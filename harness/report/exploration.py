@@ -67,45 +67,62 @@ def heading_of(summary: Summary, results: Sequence[Result]) -> str:
     return f"{count or 'No'} finding{'s' * (count != 1)}, {made}"
 
 
-def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
-    def line(text: str = "", style: str = "") -> None:
-        out.print(Text(printable(text), style=style), soft_wrap=True)
+class _Page:
+    def __init__(self, out: Console) -> None:
+        self._out = out
 
-    def fold(text: str, first: str, style: str = "") -> None:
-        indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-        whole = {"break_long_words": False, "break_on_hyphens": False}
-        line(textwrap.fill(printable(text), WIDTH, **indents, **whole), style)  # type: ignore[arg-type]
+    def line(self, text: str = "", style: str = "") -> None:
+        self._out.print(Text(printable(text), style=style), soft_wrap=True)
 
-    def section(heading: str, entries: Sequence[str]) -> None:
+    def fold(self, text: str, first: str, style: str = "") -> None:
+        wrapper = textwrap.TextWrapper(
+            WIDTH, first, " " * len(first), break_long_words=False, break_on_hyphens=False
+        )
+        self.line(wrapper.fill(printable(text)), style)
+
+    def section(self, heading: str, entries: Sequence[str]) -> None:
         if entries:
-            line(heading, "bold")
+            self.line(heading, "bold")
             for entry in entries:
-                fold(entry, "- ")
-            line()
+                self.fold(entry, "- ")
+            self.line()
 
-    section("What was seen", summary.seen)
-    line(heading_of(summary, results), "bold")
-    line()
+    def field(self, name: str, texts: Sequence[str], folds: bool = True) -> None:
+        """A text that is indented is code, and is never folded."""
+        for place, text in enumerate(texts):
+            label = ("" if place else f"   {name}").ljust(_LABEL)
+            if folds and not text.startswith(" "):
+                self.fold(text, label)
+            else:
+                self.line(label + text)
+
+
+def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
+    page = _Page(out)
+    page.section("What was seen", summary.seen)
+    page.line(heading_of(summary, results), "bold")
+    page.line()
     for number, finding in enumerate(summary.findings, 1):
-        result, (change, *code) = first_of(finding, results), finding.change.splitlines() or [""]
-        fold(f"{finding.verdict}: {finding.reason}", f"{number}. ", "red")
-        for place, (said, names) in enumerate(outcomes_of(finding, results).items()):
-            when = ": ".join(filter(None, [", ".join(names), said]))
-            fold(when, ("" if place else "   when").ljust(_LABEL))
-        fold(cost_of(result), "   cost".ljust(_LABEL))
-        line("   repeat".ljust(_LABEL) + result.repeat)
-        fold(change, "   change".ljust(_LABEL))
-        line("".join(f"{' ' * _LABEL}{each}".rstrip() + "\n" for each in code))
+        result, outcomes = first_of(finding, results), outcomes_of(finding, results).items()
+        page.fold(f"{finding.verdict}: {finding.reason}", f"{number}. ", "red")
+        page.field(
+            "when", [", ".join(names) + f": {said}" * bool(said) for said, names in outcomes]
+        )
+        page.field("cost", [cost_of(result)])
+        page.field("repeat", [result.repeat], folds=False)
+        page.field("change", finding.change.splitlines())
+        page.line()
     recovered = [result for result in results if result.verdict == "recovered"]
-    section("Recovered", [f"{result.name}: {cost_of(result)}" for result in recovered])
-    section("Not checked in any of those", _never_checked(recovered))
+    page.section("Recovered", [f"{result.name}: {cost_of(result)}" for result in recovered])
+    page.section("Not checked in any of those", _never_checked(recovered))
     unsure = [result for result in results if result.verdict == "inconclusive"]
-    section("Inconclusive", [f"{result.name}: {result.reason}" for result in unsure])
-    untried = by_reason(summary.not_tried)
-    section("Not tried", [f"{', '.join(names)}: {reason}" for reason, names in untried.items()])
+    page.section("Inconclusive", [f"{result.name}: {result.reason}" for result in unsure])
+    untried = by_reason(summary.not_tried).items()
+    page.section("Not tried", [f"{', '.join(names)}: {reason}" for reason, names in untried])
     if summary.gate:
-        line("To gate CI on these, put this in pyproject.toml and run `rl-harness check`", "bold")
-        line(f"\n{summary.gate}")
+        heading = "To gate CI on these, put this in pyproject.toml and run `rl-harness check`"
+        page.line(heading, "bold")
+        page.line(f"\n{summary.gate}")
 
 
 def _never_checked(results: Sequence[Result]) -> list[str]:

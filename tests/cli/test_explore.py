@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from harness.plugin.ports import claim_port
 from harness.system import native
 
 EXPLORE = [sys.executable, "-m", "harness", "explore", "--hold", "500ms", "--json", "r.json"]
@@ -50,6 +51,22 @@ def test_it_finds_a_save_in_place_even_if_it_is_interrupted_on_the_way():
     page = subprocess.run(again, capture_output=True, check=True, **TEXT).stdout
     assert json.loads(Path("again.json").read_bytes())["exploration"] == report["exploration"]
     assert page.split("Recovered")[0] == done.stdout.split("Recovered")[0]
+
+
+def test_it_finds_the_simulator_and_its_connection_unaided():
+    client = SAVING[1].with_name("simulator_client.py")
+    with claim_port() as claim:
+        port = claim.getsockname()[1]
+        words = ["--deadline=2s", "--", sys.executable, client, "tcp", str(port), "impatient"]
+
+        _, report = explore(*words)
+
+    runs = {run["name"]: run for run in report["runs"]}
+    assert f"Its envs connect to 127.0.0.1:{port}." in report["exploration"]["seen"]
+    assert "simulator.py" in runs["simulator-killed"]["proofs"][0]
+    assert f"--intercept 127.0.0.1:{port}" in runs["connection-reset"]["repeat"]
+    ways = ("simulator-hangs", "connection-reset", "connection-hangs")
+    assert [runs[name]["verdict"] for name in ways] == ["stalled", "crashed", "stalled"]
 
 
 def test_what_the_budget_leaves_out_is_listed_and_no_pass():

@@ -61,6 +61,7 @@ def test_a_script_that_never_saves_gets_that_as_its_one_finding(told):
 
     assert finding.reason.startswith("no checkpoint was seen in 20 s")
     assert finding.runs == list(runs)
+    assert finding.change.splitlines()[-1].startswith("also watch each runner")
 
 
 def test_a_torn_save_is_not_blamed_where_no_save_is_resumed_from():

@@ -27,7 +27,7 @@ from tests.run.waiting import wait_for
 
 HERE = Path(__file__).parent
 WORKERS = ["--hold", "500ms", "--", sys.executable, str(HERE / "workers.py")]
-MATRIX = [sys.executable, "-m", "harness", "matrix", "--out", "out", "--json", "grid.json"]
+OUTPUTS = ["--out", "out", "--json", "grid.json"]
 
 
 def named(processes, pattern):
@@ -81,8 +81,9 @@ class Host:
         return [*filter(native.is_alive, inside), *self.temp.glob("rlh-*")]
 
     @contextlib.contextmanager
-    def matrix(self, cwd, *arguments):
-        command = [*MATRIX, "--ray-address", self.address, *arguments]
+    def matrix(self, cwd, *arguments, subcommand="matrix"):
+        command = [sys.executable, "-m", "harness", subcommand, *OUTPUTS]
+        command += ["--ray-address", self.address, *arguments]
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         with subprocess.Popen(command, cwd=cwd, env=self.env, **pipes) as child:
             try:
@@ -169,6 +170,22 @@ def test_the_built_in_workload_trains_on_the_nodes(host, tmp_path):
 
 
 @pytest.mark.rllib
+def test_an_exploration_makes_its_faulted_runs_on_the_nodes(host, tmp_path):
+    saving = [sys.executable, str(HERE.parent / "scripts" / "samples" / "saving.py")]
+    words = ["--only=checkpoints", "--hold=500ms", "--", *saving, "{run}", "pickle", "in-place"]
+
+    with host.matrix(tmp_path, *words, subcommand="explore") as child:
+        said = child.communicate()[1]
+
+    assert child.returncode == 1, said
+    runs = {run["name"]: run for run in runs_in(tmp_path)}
+    verdicts = [runs[name]["verdict"] for name in ("driver-killed", "killed-in-save")]
+    assert verdicts == ["recovered", "crashed"]
+    assert all(b'"event":"node"' in Path(run["history"]).read_bytes() for run in runs.values())
+    wait_for(lambda: not host.leftovers(tmp_path), 60)
+
+
+@pytest.mark.rllib
 def test_a_cell_whose_node_is_lost_runs_again_on_another(host, tmp_path):
     cell = ["--fault", "freeze:at=5", "--profile", "rllib-defaults", "--deadline"]
     (beside := tmp_path / "beside").mkdir()
@@ -241,7 +258,7 @@ def test_an_interrupted_grid_resumes_from_what_came_back(host, tmp_path):
 
 
 def refusal(tmp_path, address):
-    command = [*MATRIX, "--ray-address", address]
+    command = [sys.executable, "-m", "harness", "matrix", *OUTPUTS, "--ray-address", address]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 2
     assert not list(tmp_path.iterdir())
