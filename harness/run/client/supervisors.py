@@ -120,8 +120,8 @@ def _follow(
         alive = native.is_alive(process)
         with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
             file.seek(offset)
-            for line in file:
-                if line.endswith(b"\n"):
-                    offset += len(line)
-                    if event := codec.from_fields(json.loads(line)):
-                        on_event(event)
+            # In one piece, or the rest of a line that is being written would be read as another.
+            for line in file.read().split(b"\n")[:-1]:
+                offset += len(line) + 1
+                if event := codec.from_fields(json.loads(line)):
+                    on_event(event)
