@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import collections
 import contextlib
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks import explorations
 from tests.corpus.cases import Script, scripts
 
 OUTCOMES = (
@@ -54,38 +54,6 @@ def measure(chosen: list[Script], out: Path, jobs: int, warm: bool) -> collectio
         return collections.Counter(pool.map(check, chosen))
 
 
-def measure_explore(chosen: list[Script], out: Path, jobs: int, budget: str | None) -> int:
-    """A bug is found if a finding has its verdict, and its correct twin has no such finding.
-
-    A twin is correct for its own fault only, so other findings of it can be true. They are printed.
-    """
-
-    def explore(script: Script) -> dict:
-        own = budget or ("15m" if "ray" in script.needs else "5m")
-        return script.explore(out / script.path.stem, "--budget", own)
-
-    with ThreadPoolExecutor(jobs) as pool:
-        reports = dict(zip((script.path.stem for script in chosen), pool.map(explore, chosen)))
-    bugs, waits = [script for script in chosen if script.path.stem.endswith("_bug")], []
-    for bug in bugs:
-        twin = reports.get(bug.path.stem.removesuffix("_bug") + "_ok", {"runs": []})
-        anyway = {run["name"]: run["verdict"] for run in twin["runs"]}
-        runs = reports[bug.path.stem]["runs"]
-        shown = [
-            run for run in runs if bug.is_right(run) and anyway.get(run["name"]) != run["verdict"]
-        ]
-        shown += [run for run in runs if bug.warns and bug.is_right(run)]
-        waits += [min(run["ended"] for run in shown)] if shown else []
-        found = f"found by {shown[0]['name']} in {waits[-1]:.0f} s" if shown else "MISSED"
-        others = [
-            f"{name}: {verdict}" for name, verdict in anyway.items() if verdict != "recovered"
-        ]
-        print(f"{bug.path.name:28} {found}; its twin: {', '.join(others) or 'all recovered'}")
-    median = f", after a median of {statistics.median(waits):.0f} s" if waits else ""
-    print(f"\n{len(waits)} of {len(bugs)} bugs were found{median}")
-    return int(10 * len(waits) < 9 * len(bugs))
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
@@ -108,7 +76,7 @@ def main() -> int:
             )
         out = options.out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if options.explore:
-            return measure_explore(chosen, out.absolute(), options.jobs, options.budget)
+            return explorations.measure(chosen, out.absolute(), options.jobs, options.budget)
         counts = measure(chosen, out.absolute(), options.jobs, options.warm)
     print(f"\n{len(chosen)} scripts:", ", ".join(f"{counts[kind]} {kind}" for kind in OUTCOMES))
     wrong = counts["false recovered"] + counts["false accusation"]

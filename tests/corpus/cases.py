@@ -3,6 +3,7 @@
 The truths follow from how the scripts are built, and are model-labelled.
 """
 
+import fnmatch
 import importlib.util
 import json
 import os
@@ -14,7 +15,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import attrs
+import msgspec
+
 from harness.inject import capabilities
+from harness.run import stored
 
 SCRIPTS = Path(__file__).with_name("scripts")
 
@@ -45,28 +50,53 @@ class Script(NamedTuple):
             return False
         return run["verdict"] in self.truth and lost >= set(self.lost)
 
+    def has_flaw(self, run, problem):
+        """Whether that verdict or warning of this run of `explore` is known to be true of it."""
+        flaws = msgspec.toml.decode(SCRIPTS.with_name("flaws.toml").read_bytes())["flaw"]
+        asked = {"scripts": self.path.stem, "runs": run, "shows": problem}
+        return any(
+            all(any(fnmatch.fnmatch(name, own) for own in flaw[key]) for key, name in asked.items())
+            for flaw in flaws
+        )
+
     def check(self, out, *more):
         """The run's JSON, from the command line as a user would type it."""
-        [run] = self._report("check", out, *self.options, "--cwd", "{run}", *more)["runs"]
+        with self._started("check", out, *self.options, *more) as process:
+            errors = process.stderr.read()
+        assert process.returncode in (0, 1, 3), errors
+        [run] = json.loads((out / "r.json").read_bytes())["runs"]
         return run
 
-    def explore(self, out, *more):
-        """The report, with the seconds after which each run had `ended`."""
-        began = time.time()
-        report = self._report("explore", out, "--cwd", "{run}", "--fresh", *more)
-        for run in report["runs"]:
-            run["ended"] = Path(run["history"]).stat().st_mtime - began
-        return report
+    def explore(self, out, *more, until=lambda run: False):
+        """Its runs in the order that they `ended`, in seconds. It is stopped at the one wanted."""
+        began, runs = time.monotonic(), []
+        with self._started("explore", out, "--fresh", *more) as process:
+            for line in process.stderr:
+                if done := re.match(r"\[\d+/\d+\] ([\w-]+): ", line):
+                    folders = [out / done[1], *sorted(out.glob(f"{done[1]}.*"))]
+                    run = attrs.asdict(stored.load(folders[-1]))
+                    runs.append({**run, "ended": time.monotonic() - began})
+                    if until(run) and not any(map(until, runs[:-1])):
+                        process.terminate()
+        assert process.returncode in (0, 1, 3) or any(map(until, runs)), line
+        return runs
 
-    def _report(self, name, out, *options):
+    def _started(self, name, out, *options):
         out.mkdir(parents=True, exist_ok=True)
         program = "sh" if self.path.suffix == ".sh" else sys.executable
-        options = [*options, "--out", out, "--json", out / "r.json"]
+        options = [*options, "--cwd", "{run}", "--out", out, "--json", out / "r.json"]
         command = [sys.executable, "-m", "harness", name, *options, "--", program, self.path]
         env = {**os.environ, "PYTHON": sys.executable, "OMP_NUM_THREADS": "1"}
-        done = subprocess.run([*command, *self.arguments], env=env, capture_output=True)
-        assert done.returncode in (0, 1, 3), done.stderr.decode(errors="replace")
-        return json.loads((out / "r.json").read_bytes())
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "errors": "replace"}
+        return subprocess.Popen([*command, *self.arguments], env=env, **pipes)
+
+
+def problems_in(run):
+    """Its verdict if that is a failure, or else the names of the checks that warned."""
+    if run["verdict"] == "recovered":
+        warned = (check["name"] for check in run["checks"] if check["status"] == "warning")
+        return list(warned)
+    return [] if run["verdict"] == "inconclusive" else [run["verdict"]]
 
 
 def scripts():
