@@ -80,6 +80,8 @@ def _life(function: Any, name: str) -> Iterator[list[Any]]:
         yield errors
     finally:
         end(errors[-1])
+        # An exception holds all the variables of its thread.
+        errors.clear()
 
 
 def _run_thread(method: Any, thread: Any) -> None:

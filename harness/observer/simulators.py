@@ -64,7 +64,8 @@ def has_workers(env: Any) -> bool:
 
 def _launch(program: str, may_work: bool = False) -> dict[str, Any] | None:
     """What is to be told of a program that is about to be started, if it is an env's."""
-    frames = list(_callers())
+    # With this frame in its own list, every caller's variables would live until a collection.
+    frames = list(_callers(sys._getframe(1)))
     site = next((f for f in frames if f.f_globals.get("__name__") not in _PASSING_ON), None)
     where = f"{site.f_code.co_filename}:{site.f_lineno} {program}" if site else program
     ours = (f for f in frames if f.f_globals.get("__name__") == f"{__package__}.envs")
@@ -80,8 +81,7 @@ def _launch(program: str, may_work: bool = False) -> dict[str, Any] | None:
     return {"launch": name, "site": where, "envs": list(map(id, envs))}
 
 
-def _callers() -> Iterator[Any]:
-    frame: Any = sys._getframe(1)
+def _callers(frame: Any) -> Iterator[Any]:
     # A forked process still has the frames of the call that forked it.
     while frame and frame.f_code is not _bootstrap.__code__:
         yield frame

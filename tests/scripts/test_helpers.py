@@ -1,5 +1,7 @@
 """Threads that step no env are lives too."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.system import scheduling
@@ -24,3 +26,9 @@ def test_a_learner_thread_is_missed_while_its_actor_steps_on(
 
     assert result.verdict == verdict
     assert reason in result.reason
+
+
+def test_watching_processes_and_threads_keeps_nothing_of_the_script_alive(training_check, script):
+    result = training_check("kill:at=5", command=script("forgetful"))
+
+    assert "still alive: []" in Path(result.log).read_text("utf-8")
