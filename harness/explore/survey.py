@@ -4,6 +4,7 @@
 # ruff: noqa: UP045
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from pathlib import PurePath
 from typing import Optional
@@ -19,12 +20,14 @@ from harness.core.units import parse_address
 
 #: With no save to wait for, a fault strikes this long after the first step.
 _UNDER_WAY = 1.5
+#: The most saves that are looked through for one that follows the first.
+_LONGEST_ROUND = 16
 #: From here up are the ports that a system gives to a server that asks for any.
 _CHOSEN_PORTS = 32768
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
-    """The second save of something learnt, or else the only one."""
+    """The second save of one kind, of something learnt; or else the only one."""
 
     #: Its place among all the run's saves, from 1. None if it is the only one.
     number: Optional[int]
@@ -99,7 +102,8 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
     stepping = {life.pid for life in pools.lives_of(runners)}
     learnt = _after_an_update(control)
     saves = [save for save in learnt if control.steps.after(save.ended or last)]
-    after, since, moment = _moment(control, saves)
+    second = _second_of_a_kind(saves)
+    after, since, moment = _moment(control, saves, second)
     set_up, launched = control.first(events.SetUp), control.first(events.Launched)
     named, met = control.plan.intercept, control.all(events.Connected)
     usual, needed = timing_of(control).deadline, 3 * (moment - first)
@@ -118,7 +122,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         connections=[named] if named else [each.address for each in met if not _is_fleeting(each)],
         fleeting=[each.address for each in met if _is_fleeting(each) and not named],
         saves=len(saves),
-        checkpoint=_checkpoint(control, learnt[:2], own_folder) if saves else None,
+        checkpoint=_checkpoint(control, learnt[: second + 1], own_folder) if saves else None,
         after=after,
         runner_steps=max(1, runners[0].steps.between(since, moment)),
         all_steps=max(2, control.steps.between(since, moment)),
@@ -134,13 +138,24 @@ def _after_an_update(control: Evidence) -> list[Save]:
     return [save for save in control.saves_of_training() if save.began > began]
 
 
-def _moment(control: Evidence, saves: list[Save]) -> tuple[str | None, float, float]:
+def _second_of_a_kind(saves: list[Save]) -> int:
+    """Its index. Where members or ranks save in turn, the second save is only another's first."""
+    whole = [set(save.paths) for save in saves[:_LONGEST_ROUND]]
+    uncounted = [{re.sub(r"\d+(?=\D*$)", "", path) for path in paths} for paths in whole]
+    for kinds in (whole, uncounted):
+        if kinds and kinds[0] in kinds[1:]:
+            return kinds.index(kinds[0], 1)
+    return 1
+
+
+def _moment(control: Evidence, saves: list[Save], second: int) -> tuple[str | None, float, float]:
     """The event to count from, its time, and the time to strike."""
     first, last = control.first_step or 0.0, control.steps.last
     if saves:
         # After the second, there is also an older one to resume from by mistake.
-        made = saves[:2][-1].ended or 0.0
-        following = min((save.began for save in saves[2:]), default=min(last, made + _UNDER_WAY))
+        made = saves[: second + 1][-1].ended or 0.0
+        later = (save.began for save in saves[second + 1 :])
+        following = min(later, default=min(last, made + _UNDER_WAY))
         return "save", control.saves_of_training()[0].ended or 0.0, (made + following) / 2
     if iteration := control.first(events.Iteration):
         halfway = (iteration.t + (control.all(events.Iteration)[:2][-1].t)) / 2

@@ -37,6 +37,24 @@ def test_the_strike_comes_halfway_between_the_second_save_and_the_third():
     assert (survey.after, survey.all_steps, survey.updates) == ("save", 240, 12)
 
 
+@pytest.mark.parametrize(
+    ("names", "number"),
+    [
+        ("a0 a1 a2 a3", 2),
+        ("a0 a1 a0 a1", 3),
+        ("a0-8 a1-8 a2-8 a0-16 a1-16", 4),
+        ("a b c d", 2),
+    ],
+)
+def test_a_save_is_struck_only_when_there_is_an_earlier_one_of_its_kind(names, number):
+    control = Learner()
+    control.saves = False
+    for name in names.split():
+        control.learn(1).save(f"/run/{name}.pt")
+
+    assert survey_of(control.learn(1).evidence, "/run").checkpoint.number == number
+
+
 def test_a_save_outside_the_runs_own_folder_is_never_torn():
     survey = survey_of(Learner().learn(10).evidence, "/elsewhere")
 
