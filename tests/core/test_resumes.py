@@ -204,3 +204,30 @@ def test_a_second_trial_whose_first_update_follows_the_fault_did_not_start_from_
     story.add("state", moment="start", parts=parts_at(0), **own)
 
     assert resumes.of(story.evidence) == []
+
+
+@pytest.mark.parametrize(("alpha", "lost"), [(7, []), (3, ["parameter:log_alpha"])])
+def test_a_members_second_optimizer_is_compared_with_its_own(control, alpha, lost):
+    def look(story, moment, number, parts):
+        holder = {"holder": f"{story.pid}/{number}", "shape": str(sorted(parts)), "pid": story.pid}
+        story.add("state", moment=moment, parts=parts, framework="torch", **holder)
+
+    def weights(digest):
+        return {"weights": {"digest": digest}}
+
+    def of_alpha(level):
+        return {"parameter:log_alpha/0": {"digest": f"a{level}", "level": level}}
+
+    story = struck(control)
+    members = {1: weights("one"), 2: of_alpha(3), 3: weights("two"), 4: of_alpha(7)}
+    for moment in ("sample", "save"):
+        for number, parts in members.items():
+            # The last look comes late, so the first member's is the nearer to the second's weights.
+            story.t += 0.01 * (number == 4)
+            look(story, moment, number, parts)
+    story.save("/run/20.pt").restart(20)
+    for number, parts in {**members, 4: of_alpha(alpha)}.items():
+        story.t += 0.05 * (number == 3)
+        look(story, "start", number, parts)
+
+    assert [loss["name"] for loss in story.learn(20).result.lost] == lost

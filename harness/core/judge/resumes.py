@@ -188,8 +188,20 @@ def _beside(evidence: Evidence, resume: Resume, leaders: list[Resume]) -> Resume
         return resume
     anchor = leader.origin
     saved = [look for look in _earlier(evidence, resume) if look.moment == "save"]
-    origin = min(saved, key=lambda x: (x.pid != anchor.pid, abs(x.t - anchor.t)), default=None)
-    return attrs.evolve(resume, origin=origin)
+    place = _made_after(start, leader.start)
+
+    def distance(look: State) -> tuple[bool, bool, float]:
+        """Each member of a population has a holder of this shape, and one save looks at all."""
+        return look.pid != anchor.pid, _made_after(look, anchor) != place, abs(look.t - anchor.t)
+
+    return attrs.evolve(resume, origin=min(saved, key=distance, default=None))
+
+
+def _made_after(look: State, other: State) -> int | None:
+    """By how many holders of their process, which numbers them as it meets them."""
+    own, others = (each.holder.rpartition("/")[2] for each in (look, other))
+    known = look.pid == other.pid and own.isdigit() and others.isdigit()
+    return int(own) - int(others) if known else None
 
 
 def _is_unmoved(resume: Resume) -> bool:
