@@ -11,11 +11,11 @@ def holding(story, seconds, descriptors):
     return story
 
 
-def leaks_after(kills, each_leaves):
+def leaks_after(kills, each_leaves, first_costs=0):
     story = holding(Script(holding(Script(), 40, 10), f"kill:times={kills}"), 2, 10)
-    for _ in range(kills):
-        story.kill().start().train(1)
-    result = holding(story, 30, 10 + kills * each_leaves).result
+    for kill in range(1, kills + 1):
+        holding(story.kill().start(), 1, 10 + first_costs + kill * each_leaves)
+    result = holding(story, 30, 10 + first_costs + kills * each_leaves).result
     assert result.verdict == "recovered"
     return next(check for check in result.checks if check["name"] == "leaks")
 
@@ -23,6 +23,10 @@ def leaks_after(kills, each_leaves):
 @pytest.mark.parametrize(("each_leaves", "status"), [(2, "warning"), (0, "passed")])
 def test_three_restarts_show_a_leak(each_leaves, status):
     assert leaks_after(3, each_leaves)["status"] == status
+
+
+def test_what_only_the_first_restart_costs_is_no_leak():
+    assert leaks_after(3, 0, first_costs=18)["status"] == "passed"
 
 
 def test_one_restart_can_only_raise_a_suspicion():

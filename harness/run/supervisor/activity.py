@@ -46,7 +46,11 @@ class Activity:
                 self._inbox.put(functools.partial(self._recorder.record, event))
                 if not (next(turns) or counting.rest):
                     with counting.turn():
-                        self._inbox.put(functools.partial(self._recorder.record, self._holdings()))
+                        self.count_holdings()
+
+    def count_holdings(self) -> None:
+        """Any thread may ask."""
+        self._inbox.put(functools.partial(self._recorder.record, self._holdings()))
 
     def _holdings(self) -> events.Holdings:
         processes, descriptors, memory = native.descendants(os.getpid()), 0, 0

@@ -58,6 +58,8 @@ class Injector:
         self.striking = False
         #: The next step that the proxy must hear of.
         self.step_awaited: Callable[[], int | None] = lambda: None
+        #: Called off the main thread, while the victim waits.
+        self.before_second_strike: Callable[[], None] = lambda: None
 
     @property
     def unproved(self) -> bool:
@@ -172,6 +174,8 @@ class Injector:
         self.striking = message.held = True
 
         def deal() -> int:
+            if len(self._recorder.evidence.firings) == 1:
+                self.before_second_strike()
             strike.blow = blow = host.strike(strike.fault, strike.victims, strike.obeys(message))
             self._undos += [blow.undo] if blow.undo else []
             return len(self._logged(blow.sign)) if blow.sign else 0

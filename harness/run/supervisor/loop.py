@@ -96,7 +96,8 @@ class Supervisor:
         self._workload: Workload | None = None
         self._restarting = False
         if plan.compares:
-            Activity(recorder, self._watch.lives, self._inbox)
+            activity = Activity(recorder, self._watch.lives, self._inbox)
+            self._injector.before_second_strike = activity.count_holdings
 
     def run(self) -> None:
         try:

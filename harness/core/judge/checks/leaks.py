@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from harness.core.history.events import Holdings
+from harness.core.evidence import Evidence
+from harness.core.history.events import Fired, Holdings
 from harness.core.judge.case import Case
 from harness.core.judge.findings import NOT_CHECKED, Finding, not_checked, passed, warning
 from harness.core.judge.table import TOO_SOON
@@ -21,13 +22,12 @@ _WATCHED = {
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
-    firings = sum(evidence.faults[f.fault].family != "network" for f in evidence.firings)
+    firings = len(_strikes(evidence))
     usual = control.all(Holdings) if control else []
     now = [look for look in evidence.all(Holdings) if look.t > (case.back or case.stop)][-3:]
     measured = len(usual) > 1 and bool(now) and bool(firings)
-    grown = "; ".join(_grown(usual, now, case.stop, max(1, firings - 1))) if measured else ""
+    grown = "; ".join(_grown(case, usual, now, max(1, firings - 1))) if measured else ""
     if firings < FIRINGS:
-        # The first restart may cost something once.
         suspicion = {"suspected": grown} if grown else {}
         return Finding(
             NOT_CHECKED, f"that takes a fault with times={FIRINGS} or more", evidence=suspicion
@@ -41,12 +41,20 @@ def check(case: Case) -> Finding:
     return passed("the restarts left no processes, descriptors, memory or checkpoints behind")
 
 
-def _grown(usual: list[Holdings], now: list[Holdings], stop: float, restarts: int) -> Iterator[str]:
+def _strikes(evidence: Evidence) -> list[Fired]:
+    return [each for each in evidence.firings if evidence.faults[each.fault].family != "network"]
+
+
+def _grown(case: Case, usual: list[Holdings], now: list[Holdings], restarts: int) -> Iterator[str]:
+    # The first restart may cost much, and the others nothing.
+    first, second = [*(firing.t for firing in _strikes(case.evidence)), 0.0][:2]
+    once = [look for look in case.evidence.all(Holdings) if first < look.t < second][-1:]
     for field, (name, least) in _WATCHED.items():
         levels = [getattr(look, field) for look in usual]
         # What the control gains as it goes, this run has had as long to gain.
         rise = max(levels) - max(levels[: (len(levels) + 1) // 2])
-        normal = max(levels) + 2 * rise * max(1.0, stop / usual[-1].t)
+        normal = max(levels) + 2 * rise * max(1.0, case.stop / usual[-1].t)
+        normal = max([normal, *(getattr(look, field) for look in once)])
         level = min(getattr(look, field) for look in now)
         if level - normal >= restarts * least:
             yield f"{level} {name}, where the control has {max(levels)}"
