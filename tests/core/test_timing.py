@@ -55,3 +55,10 @@ def test_the_window_holds_an_iteration_that_waits_for_a_blocked_runner(other, it
 def test_a_stall_is_not_judged_before_ray_1_has_ended_a_driver_that_lost_its_raylet():
     # That takes 60 s, however quickly the run had started.
     assert timing("kill:target=raylet").deadline - timing("kill").deadline > 60
+
+
+def test_rllibs_timeouts_are_not_waited_for_when_the_driver_itself_hangs():
+    def deadline(fault, runners):
+        return timing(fault, num_env_runners=runners, sample_timeout_s=60).deadline
+
+    assert deadline("block", 0) + 100 < deadline("block", 1) == deadline("block:for=2s", 0)

@@ -29,6 +29,8 @@ _AFTER_NODE_DEATH = 35.0
 
 def allowance(evidence: Evidence) -> Allowance:
     faults = evidence.faults
+    if _hangs_its_driver(evidence):
+        return Allowance()
     silence = 2 * _setting(evidence, "sample_timeout_s")
     silence += sum(_setting(evidence, name) for name in _OTHER_TIMEOUTS)
     restarts = _setting(evidence, "restart_failed_env_runners")
@@ -58,6 +60,13 @@ def _unharmed(fault: Fault) -> float:
 def _freezes_for_ever(fault: Fault, target: str) -> bool:
     endless = fault.kind == "freeze" and getattr(fault, "duration", None) == math.inf
     return endless and target in getattr(fault, "target", "")
+
+
+def _hangs_its_driver(evidence: Evidence) -> bool:
+    """No timeout of RLlib's is about a runner in the driver's own process."""
+    counts = {trainer.settings.get("num_env_runners") for trainer in evidence.trainers.values()}
+    faults = [(fault.kind, getattr(fault, "duration", None)) for fault in evidence.faults]
+    return counts == {0} and faults == [("block", math.inf)]
 
 
 def _dies_with_a_runner(evidence: Evidence) -> bool:
