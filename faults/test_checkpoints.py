@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.evidence import Evidence
 from harness.frameworks.rllib import workload
+from harness.run import stored
 
 pytestmark = [
     pytest.mark.rllib,
@@ -45,3 +47,5 @@ def test_a_struck_save_leaves_a_whole_checkpoint_only_with_the_guard(
 
     guarded = training_check(fault, runners=0, restart=2, guard=True)
     assert (guarded.verdict, guarded.lost, guarded.steps_lost) == ("recovered", [], 5 * 32)
+    saves = Evidence.of(stored.read(Path(guarded.history).parent)).whole_saves()
+    assert {Path(path).name for save in saves for path in save.paths} == {"checkpoint"}

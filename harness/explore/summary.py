@@ -68,7 +68,7 @@ def _of_saves(survey: Survey, save: Checkpoint | None) -> list[str]:
     handler = "a handler" if save.handles_notice else "no handler"
     times = "once" if survey.saves == 1 else f"{survey.saves} times"
     return [
-        f"It saved {times} in {survey.seconds:.0f} s: {files} ({sum(save.sizes):,} bytes), {how}.",
+        f"It saved {times} in {survey.seconds:.0f} s: {files} ({save.size:,} bytes), {how}.",
         f"The process that saves has {handler} for SIGTERM.",
     ]
 

@@ -32,7 +32,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     #: Its place among all the run's saves, from 1. None if it is the only one.
     number: Optional[int]
     paths: list[str]
-    #: Of each file, in the order of writing.
+    #: Of each file that can be torn, in the order of writing.
     sizes: list[int]
     #: How many renames it takes, and whether no file had its name before all were written.
     renames: int
@@ -41,6 +41,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     shared: bool
     #: Whether the process that wrote it has a handler for SIGTERM.
     handles_notice: bool
+    size: int = 0
     #: The bytes that it first writes in another place, if it is then copied from there.
     staged: int = 0
     #: The place of the first save, from this one on, after which an older file is removed.
@@ -196,6 +197,7 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
         at_once=moved and len(set(told.renames)) <= 1,
         shared=not inside,
         handles_notice=told.handles_notice,
-        staged=save.size * is_copy,
+        size=save.size,
+        staged=sum(told.sizes) * is_copy,
         removes_at=min((place for place in removals if place >= number), default=None),
     )

@@ -141,7 +141,7 @@ class Saved(Event, tag="saved"):
     size: int = 0
     #: How long ago its last byte was written.
     ago: float = 0.0
-    #: Of its first files, in the order of writing.
+    #: Of the first files that its own process wrote, in the order of writing.
     sizes: list[int] = []
     #: Whether its process has a handler for the notice of a pre-emption.
     handles_notice: bool = False

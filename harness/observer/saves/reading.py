@@ -30,7 +30,7 @@ def opening(path: str) -> None:
 def loading(path: str) -> None:
     global _latest
     # A save may read back what it has written, to check it or to copy it.
-    if (save := writing.current()) and (save.calls or (save.holds(path) and names.is_draft(path))):
+    if (save := writing.current()) and (save.calls or save.has_drafted(path)):
         return
     writing.move_on()
     learning.loading()

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from .. import link, orders
@@ -136,9 +136,10 @@ def _limited(call: Callable[[], T], size: int) -> T:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-def sizes_in(path: str) -> list[int]:
+def sizes_in(path: str, but: Collection[str] = ()) -> list[int]:
     """Of a file, or of each in a folder as they were written. Empty if it is gone."""
     inside = [os.path.join(root, name) for root, _, files in os.walk(path) for name in files]
+    inside = [file for file in inside if os.path.relpath(file, path) not in but]
     try:
         found = [os.stat(file) for file in (inside if os.path.isdir(path) else [path])]
     except OSError:

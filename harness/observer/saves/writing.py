@@ -22,7 +22,7 @@ T = TypeVar("T")
 #: A save is over when nothing of it has been open for this long.
 _QUIET = 1.0
 _LOOK_EVERY = 0.02
-_MOST_SIZES = 32
+_MOST_SIZES = 64
 
 
 class _Save:
@@ -34,9 +34,22 @@ class _Save:
         #: How many of a framework's own calls to save are under way, and whether one failed.
         self.calls, self.failed = 0, False
         self.active_at, self.is_over, self.has_removed = time.monotonic(), False, False
+        #: Where a framework has this process write; and the files that others wrote beside those.
+        self.folders: set[str] = set()
+        self.others: set[str] = set()
+
+    def note_others_files(self, root: str) -> None:
+        """By their names within `root`. No fault that strikes this process can tear them."""
+        for folder, _, files in os.walk(root):
+            if folder not in self.folders:
+                self.others |= {os.path.relpath(os.path.join(folder, f), root) for f in files}
 
     def holds(self, path: str) -> bool:
         return any(path == own or path.startswith(own + os.sep) for own in self.paths)
+
+    def has_drafted(self, path: str) -> bool:
+        own = (each for each in self.paths if (path + os.sep).startswith(each + os.sep))
+        return any(names.is_draft(each) or names.is_draft(path) for each in own)
 
     def unclosed(self) -> list[str]:
         files = ((path, found()) for path, found in list(self.open.items()))
@@ -69,8 +82,9 @@ class _Save:
                 self.tell_whole()
 
     def tell_whole(self) -> None:
-        sizes = [size for path in self.paths for size in sizes_in(path)]
-        told = {"size": sum(sizes), "sizes": sizes[:_MOST_SIZES], "handles_notice": _is_handled()}
+        total = sum(size for path in self.paths for size in sizes_in(path))
+        sizes = [size for path in self.paths for size in sizes_in(path, but=self.others)]
+        told = {"size": total, "sizes": sizes[:_MOST_SIZES], "handles_notice": _is_handled()}
         ago = round(time.monotonic() - self.active_at, 4)
         link.tell(
             "saved", save=self.name, paths=self.paths, ago=ago, renames=self.tear.renames, **told

@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 from ....observer import learning, link, reuse
@@ -22,6 +23,9 @@ def install() -> None:
         for module in ("ray.tune.trainable.trainable", "ray.tune.trainable"):
             when_imported(module, _patch_trainable)
         when_imported("ray.train._internal.storage", _patch_storage)
+        # The script's own guard, and the one that `--guard` brings along with the observer.
+        for package in {"harness", __name__.partition(".")[0]}:
+            when_imported(f"{package}.guard.swap", _patch_guard)
 
 
 def _patch_checkpointable(module: Any) -> None:
@@ -51,12 +55,17 @@ def _save(method: Any, component: Any, /, path: Any = None, **options: Any) -> A
         return method(component, path, **options)
     path = path or os.path.join(tempfile.gettempdir(), os.urandom(16).hex())  # noqa: PTH118
     if (place := _local(path)) is None or (options.get("filesystem") and writing.is_declared()):
+        if place and (save := writing.current()):
+            save.folders.add(place)
         return method(component, path, **_struck(options))
-    with writing.declared(place):
+    with writing.declared(place) as save:
         writing.replaces(place)
         if writing.is_struck() and os.path.isabs(path) and not options.get("filesystem"):  # noqa: PTH117
             options["filesystem"] = sys.modules["pyarrow.fs"].LocalFileSystem()
-        return method(component, path, **_struck(options))
+        save.folders.add(place)
+        result = method(component, path, **_struck(options))
+        save.note_others_files(place)
+        return result
 
 
 def _struck(options: dict[str, Any]) -> dict[str, Any]:
@@ -101,6 +110,23 @@ def _restore_trainable(method: Any, trainable: Any, /, checkpoint_path: Any, **k
     if isinstance(path := getattr(checkpoint, "path", checkpoint), (str, os.PathLike)):
         reading.loading(_local(path) or str(path))
     return method(trainable, checkpoint_path, **kwargs)
+
+
+def _patch_guard(module: Any) -> None:
+    """Its save is one from the draft to the swap, though it reads back and adds to RLlib's."""
+    replacing = module.replacing
+
+    @contextlib.contextmanager
+    def observed(folder: Any) -> Iterator[Any]:
+        with contextlib.ExitStack() as stack:
+            with replacing(folder) as draft:
+                save = stack.enter_context(writing.declared(draft))
+                yield draft
+            # Not every swap is a rename that Python makes.
+            if not save.holds(place := names.full(folder.resolve())):
+                save.paths.append(place)
+
+    module.replacing = observed
 
 
 def _patch_storage(module: Any) -> None:
