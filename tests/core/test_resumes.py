@@ -231,3 +231,12 @@ def test_a_members_second_optimizer_is_compared_with_its_own(control, alpha, los
         look(story, "start", number, parts)
 
     assert [loss["name"] for loss in story.learn(20).result.lost] == lost
+
+
+def test_a_restart_that_hangs_is_not_called_a_loop(control):
+    story = struck(control).kill().finish("driver").add("launched", after="SIGKILL").begin("driver")
+
+    result = story.train(60).result
+
+    assert result.verdict == "crashed"
+    assert result.reason.endswith("what was started in its place has not trained")

@@ -11,7 +11,7 @@ from common import Learner, make_env, play
 def main():
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     # A new store for each attempt, so that no rank reads the address of a dead one.
-    store = Path(f"store-{os.environ['TORCHELASTIC_RESTART_COUNT']}").resolve()
+    store = Path("store-{MASTER_PORT}-{TORCHELASTIC_RESTART_COUNT}".format(**os.environ)).resolve()
     dist.init_process_group("gloo", init_method=store.as_uri(), rank=rank, world_size=size)
     learner = Learner.resume("checkpoint.npz")
     env = make_env()

@@ -26,6 +26,8 @@ def check(case: Case) -> Finding:
     if lost is not None and not any(life.ended > lost for life in heirs):
         last = (deaths or ended)[-1]
         how = f"(pid {last.pid}) {last.how}" if last.summary is None else f"raised {last.summary}"
+        if restarts and not loops and evidence.exited is None:
+            loop = ", and what was started in its place has not trained"
         return failed("crashed", f"the driver {how}{loop}", final=evidence.exited is not None)
     if deaths:
         return passed("the driver died, and a new one took over", deaths=len(deaths))
