@@ -55,6 +55,8 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     #: Whether the script came to its own end.
     ended: bool
     algorithm: Optional[str] = None
+    #: Set if it trains in trials, apart from the driver. Below 0, there is no limit.
+    failures_allowed: Optional[int] = None
     runners: int
     #: Whether the runners have processes other than the driver's.
     runners_apart: bool
@@ -113,6 +115,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         seconds=round(last - first, 1),
         ended=control.exited is not None,
         algorithm=set_up.algorithm if set_up else None,
+        failures_allowed=next((e.max_failures for e in control.all(events.TrialMade)), None),
         runners=len([runner for runner in runners if not runner.spare]),
         runners_apart=bool(stepping - drivers) or len(drivers) > 1,
         learner=_learner(control, drivers, stepping),

@@ -189,8 +189,8 @@ def _of_the_learner(survey: Survey) -> Iterator[Trial]:
 def _of_the_driver(survey: Survey) -> Iterator[Trial]:
     lack = None if survey.supervised else _unwatched("driver")
     yield Trial("driver-hangs", ("workers",), "driver", (_at(survey, "freeze", "driver"),), lack)
-    # Without iterations, a driver raises only where a runner or the learner in it does.
-    if survey.algorithm:
+    # With no iterations of its own, a driver raises only where a runner or the learner in it does.
+    if survey.algorithm and survey.failures_allowed is None:
         fault, lack = _at(survey, "raise", "driver"), None if survey.saves else _ENDS_IT
         yield Trial("driver-raises", ("workers",), "driver", (fault,), lack)
 
@@ -204,8 +204,9 @@ def _during_recovery(survey: Survey) -> Iterator[Trial]:
     faults = _at(survey, kind), f"{kind}:on=any,after={kind}"
     yield Trial(f"runner-{name}-twice", ("workers",), "runner", faults, follows=f"runner-{name}")
     often = (f"{_at(survey, kind)},times={leaks.FIRINGS}",)
-    first = f"runner-{name}"
-    yield Trial(f"{first}-often", ("workers",), "runner", often, follows=first, confirms="leaks")
+    first, allowed = f"runner-{name}", survey.failures_allowed
+    lack = f"its trials may fail {allowed} times" if allowed in range(leaks.FIRINGS) else None
+    yield Trial(f"{first}-often", ("workers",), "runner", often, lack, first, confirms="leaks")
     if survey.saves:
         faults = _at(survey, "kill", "driver"), "kill:on=load,after=kill"
         yield Trial("killed-in-load", ("checkpoints",), "save", faults, follows="driver-killed")

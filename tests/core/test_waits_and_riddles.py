@@ -44,6 +44,14 @@ def test_a_fault_that_never_fired_says_what_was_seen_instead(control, fault, sai
     assert result.reason == f"the script ended before any fault fired: {said}"
 
 
+def test_a_tuner_that_was_to_raise_is_not_told_to_lower_the_step(control):
+    result = (
+        Script(control, "raise:target=driver").add("tune", max_failures=0).train(2).exit().result
+    )
+
+    assert result.reason.endswith("makes no call to strike in; aim at a runner")
+
+
 def test_a_slow_run_may_come_as_far_as_its_control_before_it_is_given_up(control):
     def after(seconds, **options):
         story = Script(control, "kill:at=999999", **options)

@@ -129,6 +129,16 @@ def test_every_role_is_killed_hung_and_made_to_raise():
         assert Scenario.of(*text.split(" + "), name=name).faults
 
 
+def test_a_tuner_is_not_asked_to_raise_nor_to_fail_more_than_it_allows():
+    def names(allowed):
+        return set(tried(msgspec.structs.replace(saving([100]), algorithm="PPO", **allowed)))
+
+    plain, few, endless = map(names, [{}, {"failures_allowed": 2}, {"failures_allowed": -1}])
+
+    assert plain - few == {"driver-raises", "runner-killed-often"}
+    assert plain - endless == {"driver-raises"}
+
+
 def test_a_second_fault_waits_for_a_recovery_to_strike_in():
     agenda = Agenda(trials_for(PLAIN), ["workers"], lambda trial: None)
     names = [trial.name for trial in agenda.trials]

@@ -73,6 +73,8 @@ def scout(request: Request, patience: float, make: MakeControl) -> Scouted | Con
     warm = plan_for(attrs.evolve(request, cwd=plan.cwd, warm=True, packages=survey.packages))
     tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
     why = "to see whether runs can overlap" + ", and start warm" * tries_warm
+    if not survey.saves:
+        reach = attrs.evolve(reach, saves=0, steps=survey.all_steps)
     second = (warm, reach) if tries_warm else (plan, _SIDE_BY_SIDE)
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         beside = pool.submit(make, second[0], _SIDE_BY_SIDE, "beside another")

@@ -67,6 +67,9 @@ def _instead(evidence: Evidence, ended: bool = False) -> str:
         return f"no save was seen in {steps} steps; save sooner{longer}"
     if isinstance(fault.after, float) and evidence.steps.last < began + fault.after:
         return f"training took {steps} steps, all before that time; lower `after`"
+    aimed = fault.family, getattr(fault, "target", "")
+    if aimed == ("env", "driver") and evidence.all(events.TrialMade):
+        return "a driver that only runs trials makes no call to strike in; aim at a runner"
     if fault.family == "network":
         reach = "or see that its envs connect to the address of --intercept"
         return f"the script took {steps} steps; lower `at`, {reach}"

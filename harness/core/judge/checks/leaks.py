@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from harness.core.evidence import Evidence
-from harness.core.history.events import Fired, Holdings
+from harness.core.history.events import Fired, Holdings, Launched
 from harness.core.judge.case import Case
 from harness.core.judge.findings import NOT_CHECKED, Finding, not_checked, passed, warning
 from harness.core.judge.table import TOO_SOON
@@ -28,7 +28,8 @@ def check(case: Case) -> Finding:
     measured = len(usual) > 1 and bool(now) and bool(firings)
     grown = "; ".join(_grown(case, usual, now, max(1, firings - 1))) if measured else ""
     if firings < FIRINGS:
-        suspicion = {"suspected": grown} if grown else {}
+        # A command that was started again has kept nothing.
+        suspicion = {"suspected": grown} if grown and not evidence.all(Launched)[1:] else {}
         return Finding(
             NOT_CHECKED, f"that takes a fault with times={FIRINGS} or more", evidence=suspicion
         )
