@@ -57,8 +57,8 @@ def test_a_stall_is_not_judged_before_ray_1_has_ended_a_driver_that_lost_its_ray
     assert timing("kill:target=raylet").deadline - timing("kill").deadline > 60
 
 
-def test_rllibs_timeouts_are_not_waited_for_when_the_driver_itself_hangs():
-    def deadline(fault, runners):
-        return timing(fault, num_env_runners=runners, sample_timeout_s=60).deadline
+def test_rllibs_timeouts_are_waited_for_only_if_there_is_a_remote_runner():
+    local, remote = (timing("block", num_env_runners=n, sample_timeout_s=60) for n in (0, 1))
 
-    assert deadline("block", 0) + 100 < deadline("block", 1) == deadline("block:for=2s", 0)
+    assert local.window < 15 < 120 < remote.window
+    assert local.deadline < remote.deadline

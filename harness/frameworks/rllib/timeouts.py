@@ -25,12 +25,12 @@ _AFTER_SERVICE = 90.0
 _KEEP_ALIVE = 420.0
 #: A dead node refuses Ray's checks at once, so it is missed sooner: in 30 s by Ray 1, 12 by Ray 2.
 _AFTER_NODE_DEATH = 35.0
+#: RLlib's timeouts are all about remote runners. This is for Ray to wind down and start again.
+_WITHOUT_REMOTE_RUNNERS = 30.0
 
 
 def allowance(evidence: Evidence) -> Allowance:
     faults = evidence.faults
-    if _hangs_its_driver(evidence):
-        return Allowance()
     silence = 2 * _setting(evidence, "sample_timeout_s")
     silence += sum(_setting(evidence, name) for name in _OTHER_TIMEOUTS)
     restarts = _setting(evidence, "restart_failed_env_runners")
@@ -39,6 +39,9 @@ def allowance(evidence: Evidence) -> Allowance:
     unnoticed = max(map(_unharmed, filter(hits_ray_itself, faults)), default=0.0)
     if _dies_with_a_runner(evidence) and any(_freezes_for_ever(f, "runner") for f in faults):
         unnoticed = max(unnoticed, _KEEP_ALIVE)
+    counts = {trainer.settings.get("num_env_runners") for trainer in evidence.trainers.values()}
+    if counts == {0}:
+        silence, delay, unnoticed = 0.0, 0.0, max(unnoticed, _WITHOUT_REMOTE_RUNNERS)
     return Allowance(silence, delay, unnoticed, max(map(_unharmed, faults), default=0.0))
 
 
@@ -60,13 +63,6 @@ def _unharmed(fault: Fault) -> float:
 def _freezes_for_ever(fault: Fault, target: str) -> bool:
     endless = fault.kind == "freeze" and getattr(fault, "duration", None) == math.inf
     return endless and target in getattr(fault, "target", "")
-
-
-def _hangs_its_driver(evidence: Evidence) -> bool:
-    """No timeout of RLlib's is about a runner in the driver's own process."""
-    counts = {trainer.settings.get("num_env_runners") for trainer in evidence.trainers.values()}
-    faults = [(fault.kind, getattr(fault, "duration", None)) for fault in evidence.faults]
-    return counts == {0} and faults == [("block", math.inf)]
 
 
 def _dies_with_a_runner(evidence: Evidence) -> bool:
