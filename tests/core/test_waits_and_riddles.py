@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.core.judge import awaited
+from harness.core.judge import awaited, verdict
 from tests.core.stories import Script
 
 
@@ -50,6 +50,17 @@ def test_a_tuner_that_was_to_raise_is_not_told_to_lower_the_step(control):
     )
 
     assert result.reason.endswith("makes no call to strike in; aim at a runner")
+
+
+def test_a_control_whose_runners_have_all_raised_is_not_waited_for():
+    story = Script(reach={"seconds": 30}).train(2)
+    for name in ("runner", "runner2"):
+        story.stop(name, summary="ValueError: no")
+
+    soon, later = (verdict.decide(story.evidence, story.t + wait) for wait in (0.5, 60))
+
+    assert soon is None
+    assert later.reason == "every runner died, the last of ValueError: no"
 
 
 def test_a_slow_run_may_come_as_far_as_its_control_before_it_is_given_up(control):

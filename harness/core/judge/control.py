@@ -36,6 +36,8 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
         return _unknown(f"no env step was seen in {STARTUP:.0f} s") if now > STARTUP else None
     if evidence.exited is not None:
         return _unknown("the script ended before every runner had stepped in an iteration")
+    if reason := _all_dead(evidence, now):
+        return _unknown(reason)
     numbered = [trainer for trainer in trainers if trainer.numbered]
     marks = [trainer.iterations[-1] for trainer in numbered if trainer.iterations]
     if now > max([evidence.first_step, *marks] if numbered else [evidence.steps.last]) + _PATIENCE:
@@ -132,6 +134,16 @@ def _failure(evidence: Evidence) -> str | None:
         *(event.reason for event in evidence.all(events.Corrupted)),
     ]
     return next(filter(None, failures), None) or _lost_runner(evidence)
+
+
+def _all_dead(evidence: Evidence, now: float) -> str | None:
+    """Their driver may wait for them for ever."""
+    lives = [runner.lives[-1] for runner in pools.trainees(evidence) if runner.steps.total]
+    if not (lives and all(life.died and life.summary for life in lives)):
+        return None
+    last = max(lives, key=lambda life: life.ended)
+    overdue = now > last.ended + timing_of(evidence).deadline
+    return f"every runner died, the last of {last.summary}" if overdue else None
 
 
 def _lost_runner(evidence: Evidence) -> str | None:
