@@ -34,6 +34,8 @@ class Agenda:
         first = made.get(trial.follows or "")
         if self._lacks.get(trial.follows or "") or (first and first.verdict != "recovered"):
             return f"{trial.follows} showed no recovery to strike in"
+        if first and trial.role == "save" and any("unread" in check for check in first.checks):
+            return f"{trial.follows} showed no load to strike in"
         if first and trial.confirms:
             suspected = (check["name"] for check in first.checks if "suspected" in check)
             if trial.confirms not in suspected:

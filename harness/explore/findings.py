@@ -31,6 +31,7 @@ _CHANGES = {
     "data": _CLIENT,
     "following": "send the current weights to each runner that is started again",
     "leaks": "close and remove all that a lost worker had, before you start the next",
+    "learning": _SAVE,
     "normal-end": "do not treat a failure as the end of training: go on, or exit with an error",
     "observations": "do not swallow the env's error: build the env again, or let it raise",
     "pace": "start the replacement with the same settings as the first had",

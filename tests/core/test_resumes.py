@@ -3,7 +3,7 @@
 import pytest
 
 from harness.core.judge import resumes
-from harness.report import page, text, timeline
+from harness.report import exploration, page, text, timeline
 from tests.core.stories import Script
 
 
@@ -240,3 +240,23 @@ def test_a_restart_that_hangs_is_not_called_a_loop(control):
 
     assert result.verdict == "crashed"
     assert result.reason.endswith("what was started in its place has not trained")
+
+
+@pytest.mark.parametrize(("reads", "status"), [(False, "warning"), (True, "not checked")])
+def test_with_no_update_seen_a_restart_that_reads_no_save_is_warned_of(reads, status):
+    def saving(story, seconds):
+        for _ in range(seconds):
+            name = str(story.train(1).t)
+            story.add("writing", save=name, path="/run/a.npz", pid=1)
+            story.add("saved", save=name, paths=["/run/a.npz"])
+        return story
+
+    story = saving(Script(saving(Script(workers=1), 40), workers=1, restart=1), 3)
+    story.kill().finish("driver").add("launched", after="SIGKILL").begin("driver")
+    if reads:
+        story.add("loading", path="/run/a.npz", pid=2)
+
+    result = saving(story.start(), 20).result
+
+    assert (result.verdict, statuses(result)["learning"]) == ("recovered", status)
+    assert exploration.cost_of(result).startswith("the job ended, and had to be started again")

@@ -30,7 +30,9 @@ def check(case: Case) -> Finding:
             loop = ", and what was started in its place has not trained"
         return failed("crashed", f"the driver {how}{loop}", final=evidence.exited is not None)
     if deaths:
-        return passed("the driver died, and a new one took over", deaths=len(deaths))
+        launches = len(evidence.all(events.Launched))
+        took_over = "the driver died, and a new one took over"
+        return passed(took_over, deaths=len(deaths), launches=launches)
     return passed("the driver did not fail")
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from harness.core.history import events
 from harness.core.judge import losses, resumes
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
 from harness.core.judge.table import TOO_SOON
+from harness.core.roles import Save
 
 UNSEEN = (
     "no update was seen; for a learner that has no torch optimizer, call "
@@ -21,6 +22,9 @@ def check(case: Case) -> Finding:
     if evidence.control is None:
         return not_checked("that takes a control to compare with: give a --hold")
     looks = evidence.all(events.State)
+    if not looks and (save := _never_read(case)):
+        reason = f"the script was started again, and was not seen to read {save.paths[0]}"
+        return warning(f"{reason} or another save, so it may have lost all; {UNSEEN}", unread=True)
     if not looks:
         return not_checked(UNSEEN, final=True)
     found = resumes.of(evidence)
@@ -46,6 +50,16 @@ def check(case: Case) -> Finding:
         return passed("no learner had to start again")
     allowed = f", but for {', '.join(loss.name for loss in lost)}" * bool(lost)
     return passed(f"training resumed with every part as it was saved{allowed}")
+
+
+def _never_read(case: Case) -> Save | None:
+    """The newest save before a new driver that trains, if nothing was loaded since the fault."""
+    evidence = case.evidence
+    heirs = [x for x in evidence.lives("driver") if x.trains and x.born > evidence.struck]
+    if not heirs or any(load.t > evidence.struck for load in evidence.all(events.Loading)):
+        return None
+    earlier = [save for save in evidence.saves_of_training() if save.began < heirs[0].born]
+    return earlier[-1] if earlier else None
 
 
 def _losses(case: Case, found: list[resumes.Resume]) -> tuple[list[losses.Loss], list[str]]:
