@@ -16,6 +16,7 @@ from harness.explore.survey import Survey
 from harness.explore.trials import Trial
 
 WARNING = "warning"
+_WITHOUT_ONE = ("stalled", "degraded")
 _NO_RESUME, _TORN = ("regressed", "resume"), ("regressed", "torn")
 
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
@@ -67,6 +68,9 @@ def findings_of(
 
     for result in results:
         trial = trials[result.name]
+        if trial.role == "save" and survey.learner == "apart" and result.verdict in _WITHOUT_ONE:
+            # The job went on, without the process that saves.
+            trial = attrs.evolve(trial, role="learner")
         remedy = "\n".join(each["text"] for each in result.remedies)
         if result.verdict in ("crashed", "regressed") and not survey.saves:
             note(None, result, result.verdict, _never_saved(survey), remedy or _SAVE)

@@ -3,6 +3,7 @@
 import io
 
 import attrs
+import msgspec
 import pytest
 
 from harness.core.plan import Plan
@@ -77,6 +78,14 @@ def test_a_torn_save_is_not_blamed_where_no_save_is_resumed_from():
     assert [finding.runs for finding in both] == [["driver-killed", "killed-in-save"]]
     problems = [c["problem"] for how in told.values() for c in how.checks if "problem" in c]
     assert problems == ["resume", "torn"]
+
+
+def test_a_learner_that_dies_in_a_save_and_is_not_replaced_is_a_lost_learner(told):
+    survey = msgspec.structs.replace(saving([100]), learner="apart")
+
+    [finding], _ = found(survey, told, {"killed-in-save": "short", "learner-killed": "short"})
+
+    assert finding.change.startswith("watch each learner")
 
 
 def test_a_run_that_failed_in_another_way_than_the_first_says_how(told):

@@ -73,12 +73,12 @@ def test_a_save_is_struck_between_two_renames(saving):
 
 
 def test_a_whole_save_is_struck_before_it_removes_an_older_one(saving):
-    result, folder = saving("kill:on=save,at=3,before=removal", words="numbered")
-    early, _ = saving("kill:on=save,at=2,before=removal", words="numbered", must_fire=False)
+    result, folder = saving("kill:on=save,at=2,before=removal", words="numbered")
+    never, _ = saving("kill:on=save,at=2,before=removal", must_fire=False)
 
     assert sorted(path.name[-2:] for path in folder.glob("checkpoint-*")) == ["10", "20", "30"]
     assert result.proofs[0].endswith(f"before the removal of {folder / 'checkpoint-10'}")
-    assert (early.verdict, "no older file was removed" in early.reason) == ("inconclusive", True)
+    assert (never.verdict, "no older file was removed" in never.reason) == ("inconclusive", True)
 
 
 def test_a_copy_is_torn_too(saving):

@@ -13,6 +13,8 @@ from .. import link, orders
 
 T = TypeVar("T")
 
+_MOST_KEPT = 4
+
 
 class Tear:
     """What is planned for one save."""
@@ -53,6 +55,15 @@ class Tear:
     def before_removal(self, path: str) -> None:
         if self.awaits_removal:
             self._reach(f"before the removal of {path}")
+
+    def pass_on(self) -> None:
+        """No removal followed this save. How many are kept before the first can vary."""
+        if self.point:
+            self.point["waited"] = self.point.get("waited", 0) + 1
+            if self.point["waited"] == _MOST_KEPT:
+                self.miss(
+                    f"no older file was removed after that save, or the next {_MOST_KEPT - 1}"
+                )
 
     def miss(self, why: str | None = None) -> None:
         if point := self.point:

@@ -152,7 +152,7 @@ def move_on() -> None:
             save.end_if_done()
             save.end()
         if (save := _thread_own.save) and save is _last:
-            save.tear.miss("no older file was removed after that save")
+            save.tear.pass_on()
 
 
 @contextlib.contextmanager
