@@ -1,9 +1,10 @@
-"""How much faster warm runs are than cold ones: the same cells both ways, one at a time.
+"""How much faster warm runs are than cold ones that are made one at a time.
 
     python benchmarks/warm_runs.py [--cells 10]
 
-Each side is one whole command, so it pays for its own control, and the warm one for its preloading.
-CPU time is that of the whole machine, which should be otherwise idle.
+The same cells are run warm as they are by default, each starting while others wait; warm, one at a
+time; and cold, one at a time. Each is one whole command, which pays for its own control and its
+preloading. CPU time is that of the whole machine, which should be otherwise idle.
 """
 
 import argparse
@@ -22,14 +23,15 @@ def busy_seconds():
     return times.user + times.nice + times.system + times.irq + times.softirq
 
 
-def measure(mode, folder):
-    command = [sys.executable, "-m", "harness", "check", mode, "--jobs", "1", "--json", "r.json"]
+def measure(folder, *options):
+    command = [sys.executable, "-m", "harness", "check", *options, "--json", "r.json"]
     wall, cpu = time.monotonic(), busy_seconds()
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     wall, cpu = time.monotonic() - wall, busy_seconds() - cpu
     runs = json.loads((folder / "r.json").read_bytes())["runs"]
     verdicts = [run["verdict"] for run in runs]
-    print(f"{mode:7} {wall:7.1f} s wall {cpu:7.1f} s CPU   {verdicts.count('recovered')} recovered")
+    took = f"{wall:6.1f} s wall {cpu:6.1f} s CPU"
+    print(f"{' '.join(options):16} {took}   {verdicts.count('recovered')} recovered", flush=True)
     return wall, cpu
 
 
@@ -47,9 +49,11 @@ def main():
         # Untimed, so that neither side pays for reading Ray and torch from the disk.
         first = [sys.executable, "-m", "harness", "check", "--scenario", "cell-0"]
         subprocess.run(first, cwd=name, check=True, capture_output=True)
-        warm, cold = measure("--warm", Path(name)), measure("--cold", Path(name))
-    wall, cpu = cold[0] / warm[0], cold[1] / warm[1]
-    print(f"{cells} cells: warm is {wall:.1f} times faster in wall time, {cpu:.1f} in CPU time")
+        usual = measure(Path(name), "--warm")
+        alone, cold = (measure(Path(name), mode, "--jobs", "1") for mode in ("--warm", "--cold"))
+    for how, warm in (("overlapped", usual), ("one at a time", alone)):
+        wall, cpu = cold[0] / warm[0], cold[1] / warm[1]
+        print(f"warm, {how}: {wall:.1f} times as fast in wall time, {cpu:.1f} in CPU time")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,12 @@ class Reach:
     #: Whether it then goes on for as long as a recovery must hold.
     lingers: bool = False
 
+    def joined(self, other: Reach) -> Reach:
+        """As far as either goes."""
+        both = zip(attrs.astuple(self), attrs.astuple(other))
+        most = (max((x for x in pair if x is not None), default=None) for pair in both)
+        return _reach(dict(zip(attrs.fields_dict(Reach), most)))
+
     def widened(self) -> Reach:
         """A little further, as no two runs keep the same pace."""
         return attrs.evolve(self, steps=math.ceil(1.1 * self.steps), seconds=self.seconds + 1)

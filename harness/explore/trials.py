@@ -77,7 +77,7 @@ def _tearing_lack(checkpoint: Checkpoint | None) -> str | None:
     if checkpoint is None:
         return _NO_SAVES
     if checkpoint.shared:
-        return f"every run would save to {checkpoint.paths[0]}; have the script save in {{run}}"
+        return f"it saves outside its run's folder, to {checkpoint.paths[0]}; give it {{run}}"
     return None if checkpoint.number else "only one save was seen; save more often"
 
 

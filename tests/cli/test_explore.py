@@ -77,7 +77,7 @@ def test_what_the_budget_leaves_out_is_listed_and_no_pass():
     assert (done.returncode, report["runs"]) == (3, [])
     left = report["exploration"]["not_tried"]
     assert left["driver-killed"] == "the budget of 2s ran out; raise --budget"
-    assert "every run would save to" in left["killed-in-save"]
+    assert "saves outside its run's folder" in left["killed-in-save"]
 
 
 def test_a_script_that_fails_by_itself_is_inconclusive():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import threading
 from collections.abc import Callable
@@ -51,35 +52,51 @@ class Control:
         return plan
 
 
+@attrs.define
+class _SetUp:
+    lock: threading.Lock = attrs.Factory(threading.Lock)
+    made: list[Control] = attrs.Factory(list)
+    #: What those ask for that wait for the lock.
+    wanted: list[Reach] = attrs.Factory(list)
+
+    def reaching(self, reach: Reach) -> Control | None:
+        passed = (c for c in self.made if not c.failure and rules.reaches(c.evidence, reach))
+        return next(passed, None) or next((c for c in self.made if c.failure), None)
+
+
 class Controls:
     """Any thread may ask."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._locks: dict[str, threading.Lock] = {}
-        self._made: dict[str, list[Control]] = {}
+        self._set_ups: dict[str, _SetUp] = {}
 
     def reaching(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
         """A control that has gone that far, or else one that failed on the way."""
-        lock, made = self._of(plan)
-        with lock:
-            passed = (c for c in made if not c.failure and rules.reaches(c.evidence, reach))
-            control = next(passed, None) or next((c for c in made if c.failure), None)
-            if control is None:
-                made.insert(0, control := _made(plan, reach, carry_out))
+        set_up = self._of(plan)
+        # Without the lock, so that no run waits for a longer control than it needs.
+        if control := set_up.reaching(reach):
+            return _unless_refused(control)
+        set_up.wanted.append(reach)
+        with set_up.lock:
+            set_up.wanted.remove(reach)
+            if (control := set_up.reaching(reach)) is None:
+                unmet = [other for other in set_up.wanted.copy() if not set_up.reaching(other)]
+                control = _made(plan, functools.reduce(Reach.joined, unmet, reach), carry_out)
+                set_up.made = [control, *set_up.made]
         return _unless_refused(control)
 
     def anew(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
         """One that waits for no other. It may have failed for that, so only a pass is kept."""
         if not (control := _made(plan, reach, carry_out)).failure:
-            self._of(plan)[1].append(control)
+            self._of(plan).made.append(control)
         return _unless_refused(control)
 
-    def _of(self, plan: Plan) -> tuple[threading.Lock, list[Control]]:
+    def _of(self, plan: Plan) -> _SetUp:
         setup = attrs.evolve(plan.control(), profile=None, overrides={}, reach=Reach())
         key = json.dumps(setup.as_json(), sort_keys=True)
         with self._lock:
-            return self._locks.setdefault(key, threading.Lock()), self._made.setdefault(key, [])
+            return self._set_ups.setdefault(key, _SetUp())
 
 
 def _made(plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
