@@ -58,7 +58,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
     finished: dict[int, Result] = {}
     try:
         with batch.started(root, bool(asked.request.command)) as running:
-            running.carry_out(plans, finished, Room(asked.jobs), advise=advise)
+            running.carry_out(plans, finished, Room.on_this_host(asked.jobs, plans), advise=advise)
     finally:
         if results := batch.in_order(finished):
             out = terminal.console()

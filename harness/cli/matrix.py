@@ -40,7 +40,9 @@ def command(
     folder = resuming.Folder("matrix", plans, asked.out, fresh)
     finished = folder.finished(plans)
     try:
-        room = Room(asked.jobs or (cluster.room if cluster else None), elsewhere=bool(cluster))
+        room = Room.on_this_host(asked.jobs, plans)
+        if cluster:
+            room = Room(asked.jobs or cluster.room, elsewhere=True)
         with batch.started(folder.root, bool(asked.request.command), cluster) as running:
             running.carry_out(plans, finished, room)
         folder.close()

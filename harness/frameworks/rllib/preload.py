@@ -115,7 +115,8 @@ def _index_sources() -> None:
     That reads the path of every module once, and then looks through them all again for each frame
     whose file is no module's. It was half of a warm run's processor time.
     """
-    inspect.getmodule(_index_sources.__code__)
+    # Code of no known file, or the look would end before it had read them all.
+    inspect.getmodule(compile("", "<none>", "exec"))
     # The observer is imported later under another name, and the fork server is run, not imported.
     ours = Path(__file__).parents[2]
     hooks = [*ours.glob("frameworks/*/hooks.py"), *ours.glob("frameworks/*/hooks/*.py")]

@@ -26,7 +26,7 @@ Cell = Callable[[int, Follower], Result]
 #: Whether the plan with this number may start now.
 Ready = Callable[[int], bool]
 
-_LOOK = 0.25
+_LOOK = 0.1
 #: Free memory that one more run is given.
 _ROOM = 3 * 2**30
 _BUSY_PERCENT = 70
@@ -42,6 +42,11 @@ class Room:
     elsewhere: bool = False
     #: So many overlap however busy the processors are, as a hold takes no longer for that.
     least: int = 1
+
+    @classmethod
+    def on_this_host(cls, jobs: int | None, plans: Sequence[Plan]) -> Room:
+        """A warm run starts in a moment, so by the time the processors look idle, that is lost."""
+        return cls(jobs, least=2 * _cores() if any(plan.warm for plan in plans) else 1)
 
     def has_place(self, running: int, starting: int) -> bool:
         """A run is busiest until its fault fires, so no more are in that state than cores."""
