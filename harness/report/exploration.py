@@ -45,7 +45,7 @@ def cost_of(result: Result) -> str:
         costs.insert(0, f"steps lost: {steps_lost(result)}")
     if result.recovery_seconds is not None:
         costs.insert(0, f"back in {result.recovery_seconds:.1f} s")
-    if any(check.get("launches", 1) > 1 for check in result.checks):
+    if result.verdict == "recovered" and any(c.get("launches", 1) > 1 for c in result.checks):
         costs.insert(0, "the job ended, and had to be started again")
     lasting = {
         "crashed": "the rest of the run, until someone steps in",

@@ -23,8 +23,8 @@ def check(case: Case) -> Finding:
         return not_checked("that takes a control to compare with: give a --hold")
     looks = evidence.all(events.State)
     if not looks and (save := _never_read(case)):
-        reason = f"the script was started again, and was not seen to read {save.paths[0]}"
-        return warning(f"{reason} or another save, so it may have lost all; {UNSEEN}", unread=True)
+        unread = f"the script was started again, and was not seen to read {save.paths[0]}"
+        return warning(f"{unread} or another save, so it may have lost all; {UNSEEN}", unread=True)
     if not looks:
         return not_checked(UNSEEN, final=True)
     found = resumes.of(evidence)
