@@ -99,8 +99,8 @@ def _in_a_save(save: Checkpoint | None) -> tuple[list[Trial], list[Trial]]:
     def trial(name: str, point: str, at: int | None = save.number) -> Trial:
         return Trial(f"killed-{name}", ("checkpoints",), "save", (f"kill:on=save,at={at},{point}",))
 
-    largest, *others = files = _largest_first(save)
-    main = [trial("in-save", _middle(save, largest))]
+    files = _largest_first(save)
+    main = [trial("in-save", _middle(save, files[0]))]
     if save.staged:
         main.append(trial("in-copy", f"offset={save.staged + max(save.sizes) // 2}"))
     for number in range(1, save.renames + 1):
@@ -112,7 +112,7 @@ def _in_a_save(save: Checkpoint | None) -> tuple[list[Trial], list[Trial]]:
     # Until it is put in its place, a draft is as unfinished at any point as at any other.
     for file in () if save.at_once or save.staged else files:
         # An empty file cannot be torn.
-        if file in others and save.sizes[file - 1] > 1:
+        if file != files[0] and save.sizes[file - 1] > 1:
             further.append(trial(f"in-file-{file}", _middle(save, file)))
         if file > 1:
             further.append(trial(f"before-file-{file}", f"before={file}"))
@@ -202,9 +202,9 @@ def _unwatched(role: str) -> str:
 def _during_recovery(survey: Survey) -> Iterator[Trial]:
     kind, name = ("kill", "killed") if survey.runners_apart else ("raise", "raises")
     faults = _at(survey, kind), f"{kind}:on=any,after={kind}"
-    yield Trial(f"runner-{name}-twice", ("workers",), "runner", faults, follows=f"runner-{name}")
-    often = (f"{_at(survey, kind)},times={leaks.FIRINGS}",)
     first, allowed = f"runner-{name}", survey.failures_allowed
+    yield Trial(f"{first}-twice", ("workers",), "runner", faults, follows=first)
+    often = (f"{_at(survey, kind)},times={leaks.FIRINGS}",)
     lack = f"its trials may fail {allowed} times" if allowed in range(leaks.FIRINGS) else None
     yield Trial(f"{first}-often", ("workers",), "runner", often, lack, first, confirms="leaks")
     if survey.saves:

@@ -24,9 +24,11 @@ def start(
     command: Sequence[str], env: Mapping[str, str], recorder: Recorder, cwd: str | None = None
 ) -> subprocess.Popen[bytes]:
     def filled(word: str) -> str:
-        if RUN in word:
-            own_folder(recorder.folder).mkdir(exist_ok=True)
-        return word.replace(RUN, str(own_folder(recorder.folder)))
+        if RUN not in word:
+            return word
+        own = own_folder(recorder.folder)
+        own.mkdir(exist_ok=True)
+        return word.replace(RUN, str(own))
 
     program, *words = map(filled, command)
     # Left to itself, Windows would look beside our own Python before it looked on PATH.
