@@ -35,3 +35,13 @@ def test_one_restart_can_only_raise_a_suspicion():
     assert leaky["status"] == clean["status"] == "not checked"
     assert leaky["suspected"] == "12 open descriptors, where the control has 10"
     assert "suspected" not in clean
+
+
+def test_a_command_that_was_started_again_is_suspected_of_nothing():
+    story = holding(Script(holding(Script(), 40, 10), restart=1), 2, 10)
+    story.kill().add("launched", after="SIGKILL").start()
+
+    result = holding(story, 30, 12).result
+
+    assert result.verdict == "recovered"
+    assert not any("suspected" in check for check in result.checks)
