@@ -32,8 +32,8 @@ def rl_harness(tmp_path, monkeypatch, capsys):
             cli.main()
         return (ended.value.code or 0, *capsys.readouterr())
 
-    # A command ignores a hangup once it is writing its reports. Later tests' children must not.
-    names = [name for name in ("SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    # A command ignores these once it is writing its reports. Later tests' children must not.
+    names = [name for name in ("SIGHUP", "SIGBREAK", "SIGTERM") if hasattr(signal, name)]
     handlers = {signal.Signals[name]: signal.getsignal(signal.Signals[name]) for name in names}
     yield run
     for number, handler in handlers.items():

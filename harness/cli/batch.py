@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -77,9 +76,6 @@ class Batch:
 @contextlib.contextmanager
 def started(root: Path, of_a_script: bool, cluster: Cluster | None = None) -> Iterator[Batch]:
     batch = Batch(root, cluster)
-    # A shell starts its background jobs with SIGINT ignored, and runs can last for hours.
-    for kind in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(kind, signal.default_int_handler)
     with hangup.as_ctrl_c(), batch.progress, contextlib.closing(batch.checker):
         if of_a_script:
             warning = "Each run really starts your script, which writes whatever it writes."

@@ -1,4 +1,4 @@
-"""Lets a command that writes reports outlast its terminal, or the reader of its output."""
+"""Lets a command write its reports, though its terminal or reader is gone, or it is told to end."""
 
 from __future__ import annotations
 
@@ -51,24 +51,27 @@ def lost_output() -> OSError | None:
     return error if error and error.errno not in _NOBODY_READS else None
 
 
-def ignore() -> None:
-    for number in _SIGNALS:
+def ignore(*others: int) -> None:
+    for number in (*_SIGNALS, *others):
         signal.signal(number, signal.SIG_IGN)
 
 
 @contextlib.contextmanager
 def as_ctrl_c() -> Iterator[None]:
-    """Within the block, a hangup interrupts. After it, none keeps the reports from their files."""
+    """Within the block, a hangup or SIGTERM interrupts. After it, neither can cost a report."""
 
     def interrupt(*_: object) -> None:
-        # Only once: both the terminal and its shell send it.
-        ignore()
+        # Only once: a terminal and its shell both send it, as do `timeout` and its group.
+        ignore(signal.SIGTERM)
         raise KeyboardInterrupt
 
+    # A shell starts its background jobs with SIGINT ignored, and runs can last for hours.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, interrupt)
     for number in _SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # As it is under `nohup`.
             signal.signal(number, interrupt)
     try:
         yield
     finally:
-        ignore()
+        ignore(signal.SIGTERM)

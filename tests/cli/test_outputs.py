@@ -92,6 +92,18 @@ def test_closing_the_terminal_keeps_what_had_finished(words):
     assert verdicts() == [("raise", "recovered")]
 
 
+def test_sigterm_keeps_what_had_finished_however_often_it_is_sent():
+    scenarios = ["--scenario", "raise", "--scenario", "freeze", "--deadline", "10m"]
+    command = [*HARNESS, "check", *scenarios, "--json", "r.json", "--html", "r.html", *WORKERS]
+    with started(command, stderr=subprocess.PIPE, text=True) as child:
+        assert any("[1/2]" in line for line in child.stderr)
+        wait_for(lambda: child.terminate() or child.poll() is not None)
+
+    assert child.returncode == 130
+    assert verdicts() == [("raise", "recovered")]
+    assert "recovered" in Path("r.html").read_text("utf-8")
+
+
 def report(hung_up, *words, **options):
     command = [*HARNESS, "report", str(hung_up[0] / "out"), *words]
     return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **options)
