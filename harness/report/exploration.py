@@ -47,12 +47,13 @@ def cost_of(result: Result) -> str:
         costs.insert(0, f"back in {result.recovery_seconds:.1f} s")
     if result.verdict == "recovered" and any(c.get("launches", 1) > 1 for c in result.checks):
         costs.insert(0, "the job ended, and had to be started again")
+    unless = f", unless a watchdog of yours takes over {result.deadline:.0f} s (give --deadline)"
     lasting = {
         "crashed": "the rest of the run, until someone steps in",
         "corrupted": "all that is learnt from then on",
-        "stalled": "the rest of the run, while it seems to go on",
-        "starved": "the rest of the run, while it seems to go on",
-        "degraded": "part of the pace, for the rest of the run",
+        "stalled": f"the rest of the run, while it seems to go on{unless}",
+        "starved": f"the rest of the run, while it seems to go on{unless}",
+        "degraded": f"part of the pace, for the rest of the run{unless}",
     }
     return "; ".join(filter(None, [lasting.get(result.verdict), *costs])) or "nothing that was seen"
 

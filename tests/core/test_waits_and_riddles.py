@@ -3,6 +3,7 @@
 import pytest
 
 from harness.core.judge import awaited, verdict
+from harness.report import exploration
 from tests.core.stories import Script
 
 
@@ -25,6 +26,22 @@ def test_each_phase_names_what_it_waits_for_and_how_long(control):
     assert now() == ("waiting for training to come back", 17)
     story.start().train(4)
     assert now() == ("watching that it lasts", 6)
+
+
+def test_training_that_stopped_again_is_not_said_to_be_back(control):
+    story = Script(control, deadline=20).train(5).kill().start().train(2)
+
+    words, until = awaited.of(story.evidence, story.t + 8)
+
+    assert words == "training went on, then stopped; waiting for it to come back"
+    assert round(until - story.t) == 18
+
+
+def test_the_cost_of_a_lasting_loss_says_how_long_was_waited(control):
+    result = Script(control, deadline=20).train(5).kill().train(30).result
+
+    assert result.verdict == "degraded"
+    assert "unless a watchdog of yours takes over 20 s" in exploration.cost_of(result)
 
 
 @pytest.mark.parametrize(

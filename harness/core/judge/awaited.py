@@ -19,7 +19,8 @@ class Awaited(NamedTuple):
 
 def of(evidence: Evidence, now: float) -> Awaited:
     if evidence.end:
-        return Awaited("cleaning up")
+        compared = evidence.faults and evidence.control
+        return Awaited("cleaning up" + ", or waiting for a longer control" * bool(compared))
     if not evidence.firings and evidence.first_step is None:
         return Awaited("waiting for the first env step", STARTUP)
     if not evidence.faults:
@@ -29,9 +30,11 @@ def of(evidence: Evidence, now: float) -> Awaited:
         return Awaited("waiting for the fault to fire", patience_of(evidence, timing))
     cases = [Case.of(evidence, trainer, now, timing) for trainer in recovery.judged(evidence)]
     returns = [case.back for case in cases if case.back is not None]
+    limit = recovery.limit_of(evidence, timing.deadline)
     if not cases or len(returns) < len(cases):
-        limit = recovery.limit_of(evidence, timing.deadline)
         return Awaited("fault fired; waiting for training to come back", limit)
+    if now - evidence.steps.last > timing.window / 2:
+        return Awaited("training went on, then stopped; waiting for it to come back", limit)
     if now < (held := max(returns) + timing.settle):
         return Awaited("training is back; watching that it lasts", held)
     return Awaited("training is back; waiting for the last checks to be sure")
