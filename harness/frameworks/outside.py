@@ -25,6 +25,8 @@ class Knowledge:
     modules: Sequence[str] = ()
     #: Whether it is imported for every warm run, and not only if the script was seen to use it.
     is_always_warm = False
+    #: Whether other frameworks import it. Its own `preload` must then come before theirs.
+    underlies_others = False
 
     def can_be_warm(self) -> bool:
         return True
@@ -87,7 +89,8 @@ def import_each(modules: Iterable[str]) -> None:
 
 def warmed_for(packages: Sequence[str]) -> list[Knowledge]:
     """What a warm start imports for a script that uses these packages, if they are known."""
-    return [k for k in known() if (k.package in packages if packages else k.is_always_warm)]
+    used = [k for k in known() if (k.package in packages if packages else k.is_always_warm)]
+    return sorted(used, key=lambda each: not each.underlies_others)
 
 
 @functools.cache

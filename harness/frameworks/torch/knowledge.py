@@ -29,7 +29,7 @@ def resume(path):
 
 
 class Framework(Knowledge):
-    package, is_always_warm = "torch", True
+    package, is_always_warm, underlies_others = "torch", True, True
     # The first optimizer imports the compiler.
     modules = ("torch._dynamo", "torch.distributed")
 

@@ -25,8 +25,7 @@ assert sys.platform == "linux"
 
 def _preload(packages: list[str]) -> None:
     gc.disable()
-    # Those that others are built on come first.
-    for framework in sorted(warmed_for(packages), key=lambda each: each.package != "torch"):
+    for framework in warmed_for(packages):
         framework.preload()
     # The first use compiles the signatures.
     explain_text("ConnectionRefusedError")

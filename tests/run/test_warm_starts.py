@@ -1,0 +1,45 @@
+"""A warm start has made the imports of the frameworks that the script uses, and of no others."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.core.plan import Reach
+from harness.core.scenarios import Scenario
+from harness.explore.survey import survey_of
+from harness.frameworks.outside import warmed_for
+from harness.run.client.checker import Checker
+from harness.run.client.request import Request
+from harness.system import machine
+
+SCRIPT = """
+import runpy, sys
+print("ready:", *sorted({"gymnasium", "numpy", "ray", "torch"} & set(sys.modules)))
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
+
+
+@pytest.mark.skipif(not machine.CAN_FORK_WARM, reason="only Linux starts runs warm")
+def test_what_a_cold_run_imported_is_ready_for_a_warm_one(tmp_path):
+    command = [sys.executable, "-c", SCRIPT, str(Path(__file__).with_name("workers.py"))]
+
+    def control(**how):
+        plan = Request(command=command, **how).plan(Scenario.of("kill"))
+        made = checker.control(plan, Reach(steps=5), lambda event: None)
+        assert made.failure is None
+        return made, (made.folder / "output.log").read_text("utf-8").splitlines()
+
+    with contextlib.closing(Checker(tmp_path)) as checker:
+        cold, said_cold = control()
+        _, said_warm = control(warm=True, packages=survey_of(cold.evidence, "").packages)
+
+    assert "ready:" in said_cold
+    assert "ready: gymnasium numpy" in said_warm
+
+
+def test_torch_is_prepared_before_what_would_import_it():
+    order = [each.package for each in warmed_for(["ray", "stable_baselines3", "torch"])]
+
+    assert order == ["torch", "ray", "stable_baselines3"]
