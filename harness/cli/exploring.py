@@ -87,8 +87,7 @@ class Exploration:
         def ready(number: int) -> bool:
             return bool(budget.left) and self._agenda.may_start(number, finished)
 
-        # A run that is cut off may be saving, so that is done only where no checkpoint is kept.
-        with _cut_off(running, None if self._survey.saves_for_all else budget.left):
+        with _cut_off(running, budget.left):
             running.carry_out(plans, finished, room, advise=advise, ready=ready)
         self._left_out = f"the budget of {show_duration(budget.seconds)} ran out; raise --budget"
         folder.close()
@@ -108,11 +107,11 @@ class Exploration:
 
 
 @contextlib.contextmanager
-def _cut_off(running: batch.Batch, after: float | None) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        if after is not None:
-            timer = threading.Timer(after, running.interrupt)
-            timer.start()
-            stack.callback(timer.cancel)
+def _cut_off(running: batch.Batch, after: float) -> Iterator[None]:
+    timer = threading.Timer(after, running.interrupt)
+    timer.start()
+    try:
         with contextlib.suppress(Interrupted):
             yield
+    finally:
+        timer.cancel()

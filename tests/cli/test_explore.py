@@ -1,6 +1,7 @@
 """`explore` from the command line, on a script that needs no Ray."""
 
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,16 @@ def test_what_the_budget_leaves_out_is_listed_and_no_pass():
     left = report["exploration"]["not_tried"]
     assert left["driver-killed"] == "the budget of 2s ran out; raise --budget"
     assert "saves outside its run's folder" in left["killed-in-save"]
+
+
+def test_the_budget_ends_a_run_that_saves_to_the_users_own_folder():
+    Path("mine").mkdir()
+    options = ["--only=workers", "--budget=12s", "--deadline=4m"]
+
+    _, report = explore(*options, "--", *SAVING, "mine", "pickle", "in-place")
+
+    assert "ran out" in report["exploration"]["not_tried"]["runner-hangs"]
+    assert pickle.loads(Path("mine", "checkpoint").read_bytes())[0] >= 10
 
 
 def test_a_script_that_fails_by_itself_is_inconclusive():

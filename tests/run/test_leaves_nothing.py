@@ -67,3 +67,26 @@ def test_nothing_is_left(tmp_path, workload, ending):
     assert not scratch.exists()
     assert b"Traceback" not in errors
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_no_save_is_left_torn(tmp_path, ending):
+    if ending == "ctrl-c" and (reason := capabilities.missing("posix")):
+        pytest.skip(reason)
+    saver = Path(__file__).parents[1] / "scripts" / "samples" / "slow_saver.py"
+    command = [sys.executable, "-m", "harness", "check", "--fault", "slow:at=3", "--hold", "10m"]
+    checkpoint = tmp_path / "slow.ckpt"
+    with subprocess.Popen([*command, "--", sys.executable, saver, tmp_path], cwd=tmp_path) as child:
+        harness = psutil.Process(child.pid)
+        try:
+            wait_for(checkpoint.exists)
+            processes = harness.children(recursive=True)
+            if ending == "ctrl-c":
+                child.send_signal(signal.SIGINT)
+            else:
+                native.kill(harness)
+            wait_for(lambda: not any(map(native.is_alive, processes)), 60)
+        finally:
+            child.kill()
+
+    assert checkpoint.read_bytes() == b"first half, second half"

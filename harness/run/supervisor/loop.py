@@ -86,7 +86,7 @@ class Supervisor:
             lambda sign: [line for each in known() for line in each.logged(scratch, sign)],
             self._triggers.happened,
         )
-        self._saves = Saves(recorder, lambda: self._triggers.happened("save"))
+        self._saves = Saves(recorder, lambda: self._triggers.happened("save"), self._is_over)
         self._handlers = {**self._watch.handlers(), **self._injector.handlers()}
         self._handlers.update(self._saves.handlers())
         connections = Connections(recorder, self._counts, self._inbox)
@@ -103,10 +103,15 @@ class Supervisor:
         try:
             if judgement := self._until_certain():
                 self._wind_up(judgement)
+            if self.cut:
+                self._await_saves()
         finally:
             self._injector.undo_all()
             native.end_descendants(os.getpid())
             self._counts.close()
+
+    def _is_over(self) -> bool:
+        return self.cut or self._evidence.end is not None
 
     def _until_certain(self) -> Judgement | None:
         cpu, judging = psutil.cpu_times(), Pacer(20)
@@ -153,17 +158,20 @@ class Supervisor:
 
     def _handle(self, item: Message | Callable[[], None]) -> None:
         if not isinstance(item, Message):
-            if self._evidence.end is None:
+            if not self._is_over():
                 item()
         elif self._injector.striking and item.kind not in _URGENT:
             self._postponed.append(item)
         else:
             self._answer(item)
-        while self._postponed and not self._injector.striking:
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        while self._postponed and (self.cut or not self._injector.striking):
             self._answer(self._postponed.pop(0))
 
     def _answer(self, message: Message) -> None:
-        if self._evidence.end is None or message.kind in _TO_THE_LAST:
+        if not self._is_over() or message.kind in _TO_THE_LAST:
             self._handlers[message.kind](message)
             if message.kind == "iteration":
                 self._injector.deliver(message)
@@ -212,7 +220,7 @@ class Supervisor:
             self._injector.set_marks()
 
     def _join(self, message: Message) -> None:
-        if self._evidence.end:
+        if self._is_over():
             slot = self._counts.add(message.pid, None, may_leave=True)
         else:
             slot = self._watch.join(message)
@@ -269,13 +277,9 @@ class Supervisor:
             "starved",
             "degraded",
         )
-        limit = time.monotonic() + _SAVING
-        while (
-            self._plan.command
-            and self._saves.under_way()
-            and not (self.cut or time.monotonic() > limit)
-        ):
-            self._serve(_TICK)
+        self._await_saves()
+        if self.cut:
+            return
         if self._workload and self._workload.child.poll() is None and worth_waiting:
             size = log.stat().st_size
             self._shut_down(
@@ -283,6 +287,12 @@ class Supervisor:
             )
             native.end_descendants(os.getpid())
             _move_tail(log, size, log.with_name("shutdown.log"))
+
+    def _await_saves(self) -> None:
+        self._catch_up()
+        limit = time.monotonic() + _SAVING
+        while self._plan.command and self._saves.under_way() and time.monotonic() < limit:
+            self._serve(_TICK)
 
     def _await(self, work: Callable[[], T]) -> T | None:
         """Do it on another thread, while this one answers. None if the run is cut short."""
@@ -305,7 +315,9 @@ class Supervisor:
         self._saves.let_begin()
         while native.is_alive(driver) and time.monotonic() < start + _SHUTDOWN and not self.cut:
             self._serve(_TICK)
-        if not self.cut:
+        if self.cut:
+            self._await_saves()
+        else:
             seconds = round(time.monotonic() - start, 2)
             self.recorder.record(events.Shutdown(native.is_alive(driver), seconds))
 

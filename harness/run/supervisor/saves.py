@@ -17,8 +17,10 @@ from harness.system import native
 
 
 class Saves:
-    def __init__(self, recorder: Recorder, on_whole: Callable[[], None]) -> None:
-        self._recorder, self._on_whole = recorder, on_whole
+    def __init__(
+        self, recorder: Recorder, on_whole: Callable[[], None], run_is_over: Callable[[], bool]
+    ) -> None:
+        self._recorder, self._on_whole, self._run_is_over = recorder, on_whole, run_is_over
         self._writers: dict[str, psutil.Process | None] = {}
         #: Once the run has ended: those that wait to begin a save. None when they need not.
         self._waiting: list[Message] | None = []
@@ -36,18 +38,22 @@ class Saves:
 
     def _writing(self, message: Message) -> None:
         evidence, name = self._recorder.evidence, message["save"]
-        if evidence.end and name not in self._writers and self._waiting is not None:
+        if (
+            (over := self._run_is_over())
+            and name not in self._writers
+            and self._waiting is not None
+        ):
             message.held = True
             self._waiting.append(message)
             return
         self._writers[name] = process_of(message.pid)
-        if evidence.end is None:
+        if not over:
             self._recorder.record(events.Writing(name, message["path"], message.pid))
             message.answer(full=_is_full(evidence))
 
     def _over(self, message: Message) -> None:
         self._writers.pop(message["save"], None)
-        if message.kind == "saved" and self._recorder.evidence.end is None:
+        if message.kind == "saved" and not self._run_is_over():
             names = ("save", "paths", "size", "ago", "sizes", "handles_notice", "renames")
             told = (message[name] for name in names)
             self._recorder.record(events.Saved(*told))
