@@ -19,7 +19,7 @@ _MOST_VALUES = 4096
 _MOST_ENVS = 4096
 
 #: A framework's way to see weights. It is called after one step, and what it returns after the
-#: next, to give their digest.
+#: same env's next, to give their digest. No policy runs between the envs of one batch.
 acting: list[Callable[[], Callable[[], str | None] | None]] = []
 
 
@@ -28,9 +28,10 @@ class _Env:
 
 
 _envs: dict[int, _Env] = {}
-#: By slot: when its weights are next due, what will give them, and whether it has been spoken of.
+#: By slot: when its weights are next due, which env they wait for and what will give them, and
+#: whether it has been spoken of.
 _weights_due: dict[int, float] = {}
-_awaited: dict[int, list[Callable[[], str | None]]] = {}
+_awaited: dict[int, tuple[int, list[Callable[[], str | None]]]] = {}
 _seeded: set[int] = set()
 _shown: set[int] = set()
 
@@ -56,14 +57,17 @@ def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
 
 
 def _stepped(family: Family, slot: int, env: Any, result: Any) -> None:
-    if slot in _awaited:
-        for weights in filter(None, [finish() for finish in _awaited.pop(slot)]):
+    # The env that is waited for may never step again.
+    if slot in _awaited and (_awaited[slot][0] == id(env) or _weights_are_due(slot)):
+        for weights in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):
             link.tell("glance", slot=slot, event={"event": "acting", "weights": weights})
-    if observed(slot, family, env, result) and (now := time.monotonic()) >= _weights_due.get(
-        slot, 0.0
-    ):
-        _weights_due[slot] = now + _WEIGHTS_EVERY
-        _awaited[slot] = list(filter(None, (begin() for begin in acting)))
+    if observed(slot, family, env, result) and slot not in _awaited and _weights_are_due(slot):
+        _weights_due[slot] = time.monotonic() + _WEIGHTS_EVERY
+        _awaited[slot] = id(env), list(filter(None, (begin() for begin in acting)))
+
+
+def _weights_are_due(slot: int) -> bool:
+    return time.monotonic() >= _weights_due.get(slot, 0.0)
 
 
 def observed(slot: int, family: Family, env: Any, result: Any) -> bool:
