@@ -5,7 +5,10 @@ from __future__ import annotations
 _GUARD = "    from harness.guard import guard\n    config = guard(config)"
 _RESUME = """\
 save regularly, and resume from the newest whole checkpoint. Under Tune:
-    tune.RunConfig(checkpoint_config=tune.CheckpointConfig(checkpoint_frequency=5))
+    saves = tune.CheckpointConfig(checkpoint_frequency=5)
+    run_config = tune.RunConfig(name=name, storage_path=folder, checkpoint_config=saves)
+    if tune.Tuner.can_restore(path := f"{folder}/{name}"):
+        tuner = tune.Tuner.restore(path, trainable, param_space=config, resume_errored=True)
 or else, with the guard:
     config = guard(config, checkpoints=folder)"""
 
