@@ -9,7 +9,7 @@ from harness.core.judge import waits
 from harness.core.judge.case import Case
 from harness.core.judge.checks.updates import changes_in
 from harness.core.judge.findings import Finding, failed, not_checked, passed
-from harness.core.judge.table import TOO_SOON
+from harness.core.judge.table import TOO_SOON, rank
 from harness.core.roles import Life
 
 #: A wait of this many times the usual is worth watching to its end.
@@ -26,17 +26,24 @@ def check(case: Case) -> Finding:
     usual = waits.Wait.longest(waits.longest_for(x.signs, times) for x, times in peers.items())
     learnt = changes_in(evidence)
     lives = _seen(evidence, [life for life in case.lives if life.signs.after(case.recent)])
-    finding = passed("each runner's weights follow the learner's", runners=len(lives))
+    if not lives:
+        return not_checked("no runner's weights were seen after the fault")
+    found = []
     for life, times in lives.items():
         since = max([*life.signs.times[:1], *times[-1:], case.stepping_since])
         wait = waits.Wait.between(life.signs, since, life.signs.last)
-        if learnt and sum(t > since for t in learnt) < _CHANGES:
-            continue
-        if wait.exceeds(usual):
+        due = not learnt or sum(t > since for t in learnt) >= _CHANGES
+        if due and wait.exceeds(usual):
             return failed("degraded", f"{life.name} has acted with the same weights for {wait}")
-        if wait.exceeds(usual, _SUSPECT) and not case.finished:
-            finding = not_checked(f"{life.name} has had no new weights for {wait}", TOO_SOON)
-    return finding if lives else not_checked("no runner's weights were seen after the fault")
+        if due and wait.exceeds(usual, _SUSPECT) and not case.finished:
+            found.append(not_checked(f"{life.name} has had no new weights for {wait}", TOO_SOON))
+        elif not any(t > case.stepping_since for t in times):
+            # If a runner of the control kept its weights, this one may be meant to.
+            waiting = all(peers.values()) and life.ended > case.stop and not case.over
+            reason = f"{life.name} has not been seen to take new weights since the fault"
+            found.append(not_checked(reason, TOO_SOON if waiting and not case.finished else None))
+    follow = passed("each runner's weights follow the learner's", runners=len(lives))
+    return min(found, key=rank, default=follow)
 
 
 def _seen(run: Evidence, lives: list[Life]) -> dict[Life, list[float]]:
