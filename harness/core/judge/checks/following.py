@@ -28,16 +28,16 @@ def check(case: Case) -> Finding:
     lives = _seen(evidence, [life for life in case.lives if life.signs.after(case.recent)])
     if not lives:
         return not_checked("no runner's weights were seen after the fault")
-    found = []
+    resumed, found = case.stepping_since, []
     for life, times in lives.items():
-        since = max([*life.signs.times[:1], *times[-1:], case.stepping_since])
+        since = max([*life.signs.times[:1], *times[-1:], resumed])
         wait = waits.Wait.between(life.signs, since, life.signs.last)
         due = not learnt or sum(t > since for t in learnt) >= _CHANGES
         if due and wait.exceeds(usual):
             return failed("degraded", f"{life.name} has acted with the same weights for {wait}")
         if due and wait.exceeds(usual, _SUSPECT) and not case.finished:
             found.append(not_checked(f"{life.name} has had no new weights for {wait}", TOO_SOON))
-        elif not any(t > case.stepping_since for t in times):
+        elif not any(t > resumed for t in times):
             # If a runner of the control kept its weights, this one may be meant to.
             waiting = all(peers.values()) and life.ended > case.stop and not case.over
             reason = f"{life.name} has not been seen to take new weights since the fault"
