@@ -14,6 +14,10 @@ from harness.frameworks.rllib import timeouts
 BOTH = ("runner", "runner2")
 
 
+def statuses(result):
+    return {check["name"]: check["status"] for check in result.checks}
+
+
 class _Told:
     """Like a run, it ends at the first verdict, and what is told after that is left out."""
 

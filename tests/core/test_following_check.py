@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.stories import Script
+from tests.core.stories import Script, statuses
 
 
 class Actors(Script):
@@ -21,10 +21,6 @@ def replaced(period, frozen=(), **options):
     return Actors(control, **options).learning("well").act(1, period, frozen).kill().start()
 
 
-def status_of(story):
-    return {check["name"]: check["status"] for check in story.result.checks}["following"]
-
-
 @pytest.mark.parametrize(("period", "hold"), [(0.5, None), (0.5, 1), (8, None), (8, 3)])
 @pytest.mark.parametrize(
     ("stale", "verdict", "status"),
@@ -33,25 +29,25 @@ def status_of(story):
 def test_a_hold_that_is_shorter_than_the_wait_hides_nothing(period, hold, stale, verdict, status):
     story = replaced(period, hold=hold, deadline=20).act(60, period, stale)
 
-    assert (story.verdict, status_of(story)) == (verdict, status)
+    assert (story.verdict, statuses(story.result)["following"]) == (verdict, status)
 
 
 def test_new_weights_that_are_not_due_by_the_deadline_are_not_checked():
     story = replaced(25, hold=2, deadline=10).act(20, 25)
 
-    assert (story.verdict, status_of(story)) == ("recovered", "not checked")
+    assert (story.verdict, statuses(story.result)["following"]) == ("recovered", "not checked")
 
 
 def test_a_script_that_ends_before_new_weights_are_due_is_not_checked():
     story = replaced(8, hold=2, deadline=20).act(4, 8)
     assert story.verdict is None
 
-    story.add("exited", status=0, how="exit status 0").look()
+    story.exit()
 
-    assert status_of(story) == "not checked"
+    assert statuses(story.result)["following"] == "not checked"
 
 
 def test_a_runner_whose_weights_never_change_is_not_waited_for():
     story = replaced(0.5, ["runner2"], hold=2, deadline=20).act(4, 0.5, ["runner2"])
 
-    assert (story.verdict, status_of(story)) == ("recovered", "not checked")
+    assert (story.verdict, statuses(story.result)["following"]) == ("recovered", "not checked")

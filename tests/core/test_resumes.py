@@ -4,7 +4,7 @@ import pytest
 
 from harness.core.judge import resumes
 from harness.report import exploration, page, text, timeline
-from tests.core.stories import Script
+from tests.core.stories import Script, statuses
 
 
 def parts_at(updates, **changed):
@@ -56,10 +56,6 @@ def control():
 def struck(control, **options):
     """After 20 updates, with saves at 8 and 16."""
     return Learner(control, restart=1, **options).learn(5)
-
-
-def statuses(result):
-    return {check["name"]: check["status"] for check in result.checks}
 
 
 def test_going_back_to_the_newest_checkpoint_is_a_cost(control):

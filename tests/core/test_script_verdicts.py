@@ -4,7 +4,7 @@ import pytest
 
 from harness.core.judge.checks import CHECKS
 from harness.core.judge.control import needed_for
-from tests.core.stories import Script
+from tests.core.stories import Script, statuses
 
 
 @pytest.fixture(scope="module")
@@ -16,16 +16,12 @@ def killed(control, **options):
     return Script(control, **options).begin("learn").train(1).kill()
 
 
-def statuses(story):
-    return {check["name"]: check["status"] for check in story.result.checks}
-
-
 def test_a_recovery_must_hold_for_ten_seconds_and_says_what_was_not_checked(steady):
     story = killed(steady).start().train(9)
     assert story.verdict is None
     assert story.train(2).verdict == "recovered"
-    assert statuses(story).keys() == CHECKS.keys()
-    assert statuses(story)["learning"] == "not checked"
+    assert statuses(story.result).keys() == CHECKS.keys()
+    assert statuses(story.result)["learning"] == "not checked"
 
 
 def test_trouble_that_comes_within_the_hold_counts(steady):
@@ -182,7 +178,8 @@ def test_but_not_if_all_wait_for_a_processor(steady):
         return slowed.train(40, waited=waited)
 
     assert story(waited=0.0).verdict == "degraded"
-    assert (story(waited=0.4).verdict, statuses(story(0.4))["pace"]) == ("recovered", "not checked")
+    busy = story(waited=0.4)
+    assert (busy.verdict, statuses(busy.result)["pace"]) == ("recovered", "not checked")
 
 
 def test_load_does_not_excuse_one_slow_runner_beside_a_quick_one(steady):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.stories import Script
+from tests.core.stories import Script, statuses
 
 
 def recovering(control):
@@ -25,7 +25,7 @@ def test_a_warm_up_that_the_control_has_too_is_waited_for():
 
     assert story.verdict is None
     assert story.learning("well").train(2).verdict == "recovered"
-    checks = {check["name"]: check["status"] for check in story.result.checks}
+    checks = statuses(story.result)
     assert checks["updates"] == checks["weights"] == "passed"
 
 
@@ -42,7 +42,7 @@ def test_what_the_control_does_too_is_not_checked(how):
     story = recovering(Script().learning(how).train(40)).learning(how).train(40)
 
     assert story.verdict == "recovered"
-    assert {c["name"]: c["status"] for c in story.result.checks}["updates"] == "not checked"
+    assert statuses(story.result)["updates"] == "not checked"
 
 
 def test_a_healthy_second_optimizer_does_not_hide_the_first():
