@@ -17,10 +17,11 @@ from tests.run.waiting import wait_for
 HARNESS = [sys.executable, "-m", "harness"]
 WORKERS = ["--", sys.executable, str(Path(__file__).parents[1] / "run" / "workers.py")]
 FULL = Path("/dev/full")
-#: Makes its standard input its controlling terminal, as a login does.
+#: Makes its standard input its controlling terminal, as a login does. It also heeds SIGHUP, which
+#: it would go on ignoring if the tests were started under `nohup`.
 LOGIN = (
-    "import fcntl, os, sys, termios; os.setsid(); fcntl.ioctl(0, termios.TIOCSCTTY, 0); "
-    "os.execv(sys.argv[1], sys.argv[1:])"
+    "import fcntl, os, signal, sys, termios; os.setsid(); fcntl.ioctl(0, termios.TIOCSCTTY, 0); "
+    "signal.signal(signal.SIGHUP, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
 )
 
 pytestmark = pytest.mark.skipif(
