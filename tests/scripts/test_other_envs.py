@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from tests.core.stories import statuses
+
 STEPS = 20
 #: By library: its package, how many ways the sample steps it, and the steps of its workers.
 LIBRARIES = {
@@ -33,4 +35,4 @@ def test_each_step_is_counted_once_and_faults_fire_in_it(training_check, script,
     met = json.loads((tmp_path / "met.json").read_text())
     assert list(met.values()) == [["rl-harness made env.step fail at 5", "nan at 9"]] * ways, met
     assert result.steps == ways * (STEPS - 1) + elsewhere
-    assert {check["name"]: check["status"] for check in result.checks}["observations"] == "passed"
+    assert statuses(result)["observations"] == "passed"
