@@ -63,6 +63,18 @@ _SET_UP = [
         multiple=True,
         help="A part that a resume may lose, such as replay-buffer or parameter:log_alpha.",
     ),
+    click.option(
+        "--allow-unchecked",
+        metavar="CHECK",
+        multiple=True,
+        help="A check that may stay `not checked`, though the fault calls for it.",
+    ),
+    click.option(
+        "--writable",
+        metavar="PATH",
+        multiple=True,
+        help="Let runs really change what is under this path.",
+    ),
     click.option("--intercept", metavar="HOST:PORT", help="Send this address through the proxy."),
     click.option("--server", metavar="COMMAND", help="Start your env server as part of each run."),
     click.option("--guard", is_flag=True, default=None, help="Train as if with harness.guard."),

@@ -84,6 +84,10 @@ class Plan:
     cwd: str | None = None
     #: The parts of the learnt state that may be lost, by kind or by whole name.
     allow_loss: tuple[str, ...] = attrs.field(default=(), converter=_texts)
+    #: The checks that may stay `not checked`, though a fault makes them owed.
+    allow_unchecked: tuple[str, ...] = attrs.field(default=(), converter=_texts)
+    #: Paths, and URLs of remote storage, under which the run may really change files.
+    writable: tuple[str, ...] = attrs.field(default=(), converter=_texts)
     #: Whether the built-in workload saves checkpoints, and resumes from them.
     saves: bool = False
     #: How far a control must go.
@@ -148,6 +152,8 @@ class Plan:
             ("--restart", self.restart),
             ("--cwd", self.cwd),
             *(("--allow-loss", name) for name in self.allow_loss),
+            *(("--allow-unchecked", name) for name in self.allow_unchecked),
+            *(("--writable", path) for path in self.writable),
             ("--intercept", self.intercept),
             ("--server", shlex.join(self.server)),
         ]
@@ -158,8 +164,8 @@ class Plan:
 
     def control(self) -> Plan:
         """The same workload with no fault."""
-        plain = attrs.evolve(self.unmeasured(), deadline=None, restart=0, allow_loss=())
-        return attrs.evolve(plain, name="control", faults=(), expect=())
+        plain = attrs.evolve(self.unmeasured(), name="control", faults=(), expect=())
+        return attrs.evolve(plain, deadline=None, restart=0, allow_loss=(), allow_unchecked=())
 
 
 def _listed(value: Any) -> Any:

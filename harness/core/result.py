@@ -60,6 +60,7 @@ class Result:
     updates_lost: int | None = None
     preemption: dict[str, Any] | None = None
     remedies: list[dict[str, Any]] = attrs.Factory(list)
+    protection: str | None = None
 
     @property
     def as_expected(self) -> bool:
@@ -101,7 +102,7 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
     cause = evidence.last(kinds.Cause) or kinds.Cause("none")
     applied = evidence.last(kinds.Applied) or kinds.Applied(0, "no step passed through the proxy")
     ray, shutdown = evidence.last(kinds.RayStarted), evidence.last(kinds.Shutdown)
-    advice = evidence.last(kinds.Advice)
+    advice, protected = evidence.last(kinds.Advice), evidence.last(kinds.Protected)
     figures = {name: value for name, value in judged.figures.items() if name in _FIGURES}
     return Result(
         name=plan.name,
@@ -140,6 +141,7 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
         log=log,
         lost=judged.figures.get("lost", []),
         remedies=judged.figures.get("remedies", []),
+        protection=protected.protection if protected else None,
         **{**_FIGURES, **figures},
     )
 

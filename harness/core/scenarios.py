@@ -26,6 +26,7 @@ class Scenario:
     hold: float | None = None
     restart: int | None = None
     allow_loss: tuple[str, ...] = ()
+    allow_unchecked: tuple[str, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         if not self.faults:

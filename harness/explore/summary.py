@@ -87,6 +87,8 @@ def gate_of(plans: Sequence[Plan]) -> str:
         "guard": first.guard,
         "hold": first.hold and show_duration(first.hold),
         "allow-loss": first.allow_loss,
+        "allow-unchecked": first.allow_unchecked,
+        "writable": first.writable,
         "set": {name: value for name, value in first.overrides.items() if value is not None},
     }
     scenarios = {plan.name: _scenario(plan) for plan in plans if plan.intercept in (None, address)}

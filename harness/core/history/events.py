@@ -32,6 +32,13 @@ class Run(Event, tag="run"):
     supervisor: Optional[int] = None
 
 
+class Protected(Event, tag="protected"):
+    """How the user's files are kept from the run."""
+
+    #: `private-view`, `stop-any-writer` or `stop-python-writers`.
+    protection: str
+
+
 class Control(Event, tag="control"):
     """The history of the fault-free run that this one is compared with. A later one replaces it."""
 

@@ -16,6 +16,7 @@ import attrs
 
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import keys, parse_fault
+from harness.core.judge.checks import CHECKS
 from harness.core.judge.table import VERDICTS
 from harness.core.scenarios import Scenario
 from harness.core.units import parse_address
@@ -184,8 +185,9 @@ _SHARED: dict[str, Callable[[Any], Any]] = {
     "hold": keys.seconds,
     "restart": keys.whole(0),
     "allow-loss": lambda value: tuple(map(keys.part_name, _texts(value))),
+    "allow-unchecked": lambda value: tuple(map(keys.one_of(*CHECKS), _texts(value))),
 }
-_SHARED["allow_loss"] = _SHARED["allow-loss"]
+_SHARED.update({name.replace("-", "_"): reader for name, reader in _SHARED.items()})
 _TOP = {
     **_SHARED,
     "format": _format,
@@ -196,6 +198,7 @@ _TOP = {
     "client": keys.one_of(*workload.CLIENTS),
     "warm": _FLAG,
     "cwd": _typed(str, "the name of a folder"),
+    "writable": _texts,
     "scenarios": _typed(dict, "a table of scenarios by name"),
 }
 _SCENARIO = {

@@ -31,6 +31,8 @@ def plan_of(
     intercept: str | None = None,
     warm: bool | None = None,
     guard: bool = False,
+    allow_unchecked: str | Sequence[str] = (),
+    writable: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
 ) -> Plan:
     asked = Request(
         command=_words(command),
@@ -40,7 +42,9 @@ def plan_of(
         hold=None if hold is None else keys.seconds(hold),
         restart=restart,
         cwd=None if cwd is None else os.fspath(cwd),
-        allow_loss=[allow_loss] if isinstance(allow_loss, str) else allow_loss,
+        allow_loss=_one_or_more(allow_loss),
+        allow_unchecked=_one_or_more(allow_unchecked),
+        writable=_one_or_more(writable),
         profile=profile,
         runners=runners,
         client=client,
@@ -53,6 +57,11 @@ def plan_of(
 
 def _words(command: str | Sequence[Any]) -> list[str]:
     return split_command(command) if isinstance(command, str) else [str(word) for word in command]
+
+
+def _one_or_more(value: Any) -> list[str]:
+    values = [value] if isinstance(value, (str, os.PathLike)) else value
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
 
 
 def _scenario(faults: Sequence[str | Fault], name: str | None) -> Scenario:

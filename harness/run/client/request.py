@@ -12,6 +12,7 @@ import attrs
 
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import keys
+from harness.core.judge.checks import CHECKS
 from harness.core.plan import RUN, Plan
 from harness.core.scenarios import Scenario
 from harness.core.units import parse_address
@@ -51,6 +52,8 @@ class Request:
     restart: int = 0
     cwd: str | None = None
     allow_loss: Sequence[str] = ()
+    allow_unchecked: Sequence[str] = ()
+    writable: Sequence[str] = ()
 
     def plan(self, scenario: Scenario) -> Plan:
         profile = scenario.profile or self.profile or (None if self.command else "recommended")
@@ -66,6 +69,7 @@ class Request:
         warm = not self.command if self.warm is None else self.warm
         warm = warm and all(framework.can_be_warm() for framework in warmed_for(self.packages))
         warm = warm and machine.CAN_FORK_WARM and not delicate
+        unchecked = (*self.allow_unchecked, *scenario.allow_unchecked)
         return Plan(
             name=scenario.name,
             faults=tuple(map(str, scenario.faults)),
@@ -87,6 +91,8 @@ class Request:
             restart=_restarts(self.restart if scenario.restart is None else scenario.restart),
             cwd=self.cwd,
             allow_loss=dict.fromkeys(map(keys.part_name, (*self.allow_loss, *scenario.allow_loss))),
+            allow_unchecked=dict.fromkeys(map(keys.one_of(*CHECKS), unchecked)),
+            writable=dict.fromkeys(self.writable),
             saves=scenario.needs_saves and not self.command,
         )
 
