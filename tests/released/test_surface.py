@@ -1,5 +1,6 @@
-"""Programs written against the first release keep working. `surface.json` may only grow."""
+"""Programs that follow the docs of release c343384 keep working."""
 
+import importlib.util
 import json
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import requests
 from harness.core.faults import KINDS, keys_of
 from tests.released.surface import arguments_of, find, flags_of
 
-RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
+RELEASED = json.loads((Path(__file__).with_name("c343384") / "surface.json").read_bytes())
 
 
 def assert_takes(now, then):
@@ -20,7 +21,13 @@ def assert_takes(now, then):
     assert not [name for name in now.keys() - then.keys() if now[name][1]]
 
 
-@pytest.mark.parametrize("path", RELEASED["names"])
+def name_case(path):
+    """Only the legacy stack has gym, and it runs the smoke tests."""
+    absent = pytest.mark.skipif(not importlib.util.find_spec("gym"), reason="it needs gym")
+    return pytest.param(path, marks=[pytest.mark.smoke, absent] if "old_gym" in path else [])
+
+
+@pytest.mark.parametrize("path", [name_case(path) for path in RELEASED["names"]])
 def test_a_name_is_there_and_takes_what_it_took(path):
     found = find(path)
 
