@@ -4,10 +4,7 @@ pytest imports this at every start, so each name is loaded when it is first used
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
-
-from harness import _moved
 
 if TYPE_CHECKING:
     from harness.api import check
@@ -23,8 +20,6 @@ _HOMES = {
     "parse_fault": "core.faults",
     "record_update": "recording",
 }
-
-sys.meta_path.insert(0, _moved.Finder())
 
 
 def __getattr__(name: str) -> Any:

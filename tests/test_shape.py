@@ -20,7 +20,7 @@ def test_the_plugin_loads_none_of_them():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
     ours = {name.split(".")[1] for name in loaded if name.startswith("harness.")}
-    assert ours == {"_moved", "plugin"}
+    assert ours == {"plugin"}
 
 
 def test_only_an_untested_ray_gets_a_warning():

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness.rllib import workload
 
-from harness.run import config
+from harness.frameworks.rllib import workload
+from harness.run.client import config
 
 HERE = Path(__file__).parent
 VERDICTS = ["recovered", "degraded", "starved", "stalled", "crashed", "corrupted", "inconclusive"]

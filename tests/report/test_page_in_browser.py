@@ -10,8 +10,8 @@ from pathlib import Path
 
 import attrs
 import pytest
-from harness.core.verdict import VERDICTS
 
+from harness.core.judge.table import VERDICTS
 from harness.frameworks.rllib.settings import PROFILES
 from harness.report.page import as_html
 from harness.run import stored as runs
