@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import dropped, manifest, places, plain, sampling
+from . import copying, dropped, manifest, places, plain, sampling
 from .errors import corrupt
 from .wrapping import around
 
@@ -19,7 +19,7 @@ from .wrapping import around
 def flaws(folder: Path, algorithm: Any) -> list[str]:
     """A folder with no sign of a checkpoint has none: scripts count on RLlib's own error there."""
     if manifest.governs(folder):
-        return manifest.flaws(folder)
+        return manifest.flaws(folder) or plain.lacks_weights(folder, algorithm)
     return plain.flaws(folder, algorithm) if plain.is_begun(folder) else []
 
 
@@ -44,8 +44,10 @@ class Loader:
         with dropped.learners_errors_raised(algorithm):
             if kwargs.get("component"):
                 if folder := places.folder_of(path, filesystem):
-                    _check_part(folder)
-                method(path, filesystem=filesystem, **kwargs)
+                    with _whole_part(folder) as part:
+                        method(str(part), **kwargs)
+                else:
+                    method(path, filesystem=filesystem, **kwargs)
                 return
             with self._whole(path, filesystem) as folder:
                 method(str(folder), **kwargs)
@@ -74,24 +76,30 @@ def check_from_checkpoint(algorithm_class: Any) -> None:
     @functools.wraps(method)
     def from_checkpoint(cls: Any, *args: Any, **kwargs: Any) -> Any:
         given = {**dict(zip(("path", "filesystem"), args)), **kwargs}
-        if given.get("path") and (
+        if not given.get("path") or not (
             folder := places.folder_of(given["path"], given.get("filesystem"))
         ):
-            with places.reading(folder):
-                if manifest.governs(folder) and (found := manifest.flaws(folder)):
-                    raise corrupt(folder, found)
+            return method(cls, *args, **kwargs)
+        with places.reading(folder) as source:
+            if manifest.governs(source) and (found := manifest.flaws(source)):
+                raise corrupt(folder, found)
+            if source != folder:
+                return method(cls, **{**given, "path": str(source)})
         return method(cls, *args, **kwargs)
 
     vars(from_checkpoint)["guarded"] = True
     algorithm_class.from_checkpoint = classmethod(from_checkpoint)
 
 
-def _check_part(folder: Path) -> None:
+@contextlib.contextmanager
+def _whole_part(folder: Path) -> Iterator[Path]:
     """A component's folder is somewhere below its checkpoint's."""
-    root = next(filter(lambda parent: (parent / manifest.NAME).is_file(), folder.parents), None)
-    if root is None:
+    roots = (p for p in folder.parents if (copying.current(p) / manifest.NAME).is_file())
+    if (root := next(roots, None)) is None:
+        yield folder
         return
-    with places.reading(root):
+    with places.reading(root) as source:
         within = folder.relative_to(root).as_posix()
-        if manifest.governs(root) and (found := manifest.flaws(root, within)):
+        if manifest.governs(source) and (found := manifest.flaws(source, within)):
             raise corrupt(root, found)
+        yield source / within

@@ -37,6 +37,18 @@ def governs(folder: Path) -> bool:
     return (folder / NAME).exists() if metadata is None else _MARK in metadata
 
 
+def is_disowned(folder: Path) -> bool:
+    """Whether plain RLlib was the last to save here."""
+    metadata = _json(folder / METADATA)
+    return metadata is not None and _MARK not in metadata
+
+
+def in_order(folder: Path) -> list[str]:
+    """Every file, as they are to be copied. The first says that the last, the manifest, is due."""
+    files = [path.relative_to(folder).as_posix() for path in disk.entries(folder) if path.is_file()]
+    return sorted(files, key=lambda name: {METADATA: -1, NAME: 1}.get(name, 0))
+
+
 def names(folder: Path) -> set[str]:
     """The files of the guarded checkpoint in a folder, if it has one."""
     manifest = _read(folder)
@@ -64,6 +76,15 @@ def flaws(folder: Path, within: str = "") -> list[str]:
         if PurePosixPath(name).is_relative_to(within)
     )
     return list(dict.fromkeys(filter(None, found)))
+
+
+def is_split_between(first: Path, second: Path) -> bool:
+    """Whether `first` has a manifest, and each of its files is still there, or is in `second`."""
+    manifest = _read(first)
+    return manifest is not None and all(
+        (first / name).is_file() or not _flaw(second, name, expected)
+        for name, expected in manifest["files"].items()
+    )
 
 
 def missing(folder: Path, name: str) -> str:

@@ -6,14 +6,12 @@ import contextlib
 import importlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from . import disk, drafts, manifest, swap
-
-_CHUNK = 1 << 24
+from .errors import corrupt
 
 
 def folder_of(path: Any, filesystem: Any = None) -> Path | None:
@@ -30,17 +28,14 @@ def writing(path: Any, filesystem: Any = None) -> Iterator[Path]:
         with swap.replacing(Path(path)) as draft:
             yield draft
         return
-    with _scratch() as draft:
+    with drafts.scratch(path) as draft:
         yield draft
-        # The first says that there must be a manifest, which comes last.
-        order = {draft / manifest.METADATA: -1, draft / manifest.NAME: 1}
-        for file in sorted(
-            filter(Path.is_file, disk.entries(draft)), key=lambda f: order.get(f, 0)
-        ):
-            target = f"{path}/{file.relative_to(draft).as_posix()}"
+        for name in swap.checked_files(draft, path):
+            target = f"{path}/{name}"
             filesystem.create_dir(target.rpartition("/")[0])
-            with file.open("rb") as source, filesystem.open_output_stream(target, None) as sink:
-                shutil.copyfileobj(source, sink, _CHUNK)
+            source = (draft / name).open("rb")
+            with source, filesystem.open_output_stream(target, None) as sink:
+                shutil.copyfileobj(source, sink, disk.CHUNK)
 
 
 @contextlib.contextmanager
@@ -48,18 +43,22 @@ def reading(path: Any, filesystem: Any = None) -> Iterator[Path]:
     """The folder with the checkpoint, or with a copy of it."""
     filesystem, path = _resolve(path, filesystem)
     if filesystem is None:
-        swap.settle(Path(path))
-        yield Path(path).absolute()
+        folder = Path(path).absolute()
+        yield (source := swap.settle(folder))
+        # RLlib passes over the parts that it does not find.
+        if source != folder and not manifest.names(source):
+            raise corrupt(folder, ["a save moved its files while they were being read"])
         return
-    with _scratch() as copy:
+    with drafts.scratch(path) as copy:
         for found in filesystem.get_file_info(_pyarrow().FileSelector(path, recursive=True)):
             if found.is_file:
                 file = copy / found.path.lstrip("/").removeprefix(path.lstrip("/")).lstrip("/")
                 file.parent.mkdir(parents=True, exist_ok=True)
-                source = filesystem.open_input_stream(found.path, None)
-                with source, file.open("wb") as sink:
-                    shutil.copyfileobj(source, sink, _CHUNK)
+                stream = filesystem.open_input_stream(found.path, None)
+                with stream, file.open("wb") as sink:
+                    shutil.copyfileobj(stream, sink, disk.CHUNK)
         yield copy
+        drafts.check(copy, path)
 
 
 def name_of(path: Any, filesystem: Any = None) -> str:
@@ -78,8 +77,3 @@ def _resolve(path: Any, filesystem: Any) -> tuple[Any, str]:
 
 def _pyarrow() -> Any:
     return importlib.import_module("pyarrow.fs")
-
-
-def _scratch() -> contextlib.AbstractContextManager[Path]:
-    drafts.sweep(Path(tempfile.gettempdir()))
-    return drafts.draft_in(Path(tempfile.gettempdir()))

@@ -1,10 +1,13 @@
-"""Checks a checkpoint that plain RLlib wrote. It has no manifest, so we go by RLlib's layout."""
+"""Checks a checkpoint by RLlib's layout.
+
+One of plain RLlib's has no manifest, and a manifest lists only what was there to be listed.
+"""
 
 from __future__ import annotations
 
 import json
 import pickletools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,26 +34,51 @@ def flaws(folder: Path, algorithm: Any) -> list[str]:
         for path in states
         if path.stem in _STATES and path.is_file() and _strings(path) is None
     ]
-    absent = [
-        manifest.missing(folder, f"{stem}.pkl")
-        for stem in _needed(folder, algorithm)
-        if not any((folder / (stem + ending)).is_file() for ending in _ENDINGS)
-    ]
-    return list(dict.fromkeys(absent + torn))
+    return list(dict.fromkeys(_named(folder, _absent(folder, _needed(folder, algorithm))) + torn))
+
+
+def lacks_weights(folder: Path, algorithm: Any) -> list[str]:
+    """Unless a subclass saves in a layout of its own, or the script chose some of the modules."""
+    if not any(folder.glob("algorithm_state.*")):
+        return []
+    # RLlib writes that file first, so with it nothing has been lost since.
+    if (folder / manifest.METADATA).exists() and any(folder.glob(f"{_MODULES}/*/*state.*")):
+        return []
+    return omitted_weights(folder, algorithm)
+
+
+def omitted_weights(folder: Path, algorithm: Any, kept_in: Path | None = None) -> list[str]:
+    """Those that the folder lacks: all, or only the ones that another checkpoint has."""
+    stems = _weights(kept_in or folder, algorithm)
+    if kept_in:
+        stems = [stem for stem in stems if not _absent(kept_in, [stem])]
+    return _named(folder, _absent(folder, stems))
+
+
+def _absent(folder: Path, stems: Iterable[str]) -> list[str]:
+    return [s for s in stems if not any((folder / (s + ending)).is_file() for ending in _ENDINGS)]
+
+
+def _named(folder: Path, stems: list[str]) -> list[str]:
+    return list(dict.fromkeys(manifest.missing(folder, f"{stem}.pkl") for stem in stems))
 
 
 def _needed(folder: Path, algorithm: Any) -> Iterator[str]:
+    new_stack = algorithm.config.enable_rl_module_and_learner
     yield "algorithm_state"
-    if not algorithm.config.enable_rl_module_and_learner:
-        yield from (f"policies/{name}/policy_state" for name in _policies(folder))
-        return
-    yield from ("learner_group/state", "learner_group/learner/state")
-    modules = {*algorithm.config.policies, *(path.name for path in folder.glob(f"{_MODULES}/*/"))}
-    yield f"{_MODULES}/{_state_name(folder / _MODULES)}"
-    for name in _had(folder / _MODULES, modules):
-        yield f"{_MODULES}/{name}/{_state_name(folder / _MODULES / name)}"
-    if algorithm.config.is_online:
+    if new_stack:
+        yield from ("learner_group/state", "learner_group/learner/state")
+    yield from _weights(folder, algorithm)
+    if new_stack and algorithm.config.is_online:
         yield from _connectors(folder, algorithm)
+
+
+def _weights(folder: Path, algorithm: Any) -> list[str]:
+    if not algorithm.config.enable_rl_module_and_learner:
+        return [f"policies/{name}/policy_state" for name in _policies(folder)]
+    modules = {*algorithm.config.policies, *(path.name for path in folder.glob(f"{_MODULES}/*/"))}
+    homes = [_MODULES, *(f"{_MODULES}/{name}" for name in _had(folder / _MODULES, modules))]
+    return [f"{home}/{_state_name(folder / home)}" for home in homes]
 
 
 def _connectors(folder: Path, algorithm: Any) -> Iterator[str]:

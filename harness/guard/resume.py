@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from . import loading, manifest, plain, swap
+from . import copying, loading, manifest, plain, swap
 from .errors import CorruptCheckpointError, corrupt
 from .wrapping import around
 
@@ -25,13 +25,12 @@ def resume(algorithm: Any, folder: Path) -> None:
 def _newest_whole(folder: Path, algorithm: Any) -> Path | None:
     """None only if nothing was ever saved: starting anew must not hide a loss."""
     candidates = [folder, *(path for path in folder.glob("[!.]*") if path.is_dir())]
-    for candidate in candidates:
-        swap.settle(candidate)
+    sources = {swap.settle(candidate): candidate for candidate in candidates}
     errors = []
-    for candidate in sorted(filter(plain.is_begun, candidates), key=_saved, reverse=True):
-        if not (flaws := loading.flaws(candidate, algorithm)):
-            return candidate
-        errors.append(str(corrupt(candidate, flaws)))
+    for source in sorted(filter(plain.is_begun, sources), key=_saved, reverse=True):
+        if not (flaws := loading.flaws(source, algorithm)):
+            return sources[source]
+        errors.append(str(corrupt(sources[source], flaws)))
         _log.warning("guard: %s; passing it over", errors[-1])
     if errors:
         raise CorruptCheckpointError("\n".join([f"{folder} has no whole checkpoint", *errors]))
@@ -39,6 +38,7 @@ def _newest_whole(folder: Path, algorithm: Any) -> Path | None:
 
 
 def _saved(checkpoint: Path) -> float:
+    checkpoint = copying.current(checkpoint)
     metadata = checkpoint / manifest.METADATA
     return (
         manifest.saved(checkpoint)

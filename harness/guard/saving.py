@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import dropped, manifest, places, swap
+from . import copying, disk, dropped, manifest, places, plain, swap
+from .errors import corrupt
 from .wrapping import around
 
 
@@ -36,6 +37,9 @@ class Saver:
             return method(checkpoint_dir, *args, **kwargs)
         with self._draft(checkpoint_dir) as draft:
             result = method(str(draft), *args, **kwargs)
+            # A subclass's `save` need not call `save_checkpoint`.
+            if not (draft / manifest.NAME).exists():
+                manifest.write(draft)
         made: Any = getattr(result, "checkpoint", None)
         if made is not None and Path(made.path) == draft:
             made.path = places.name_of(checkpoint_dir)
@@ -44,6 +48,7 @@ class Saver:
     def _save_checkpoint(self, method: Any, checkpoint_dir: Any) -> Any:
         with self._draft(checkpoint_dir) as draft, self._completed(draft, whole=True):
             result = method(str(draft))
+            _refuse(checkpoint_dir, plain.lacks_weights(draft, self._algorithm))
         return checkpoint_dir if result == str(draft) else result
 
     def _save_to_path(
@@ -54,6 +59,11 @@ class Saver:
         whole = kwargs.get("state") is None
         with self._draft(path, filesystem) as draft, self._completed(draft, whole):
             method(str(draft), **kwargs)
+            if whole:
+                _refuse(path, plain.omitted_weights(draft, self._algorithm))
+            elif last := places.folder_of(path, filesystem):
+                kept_in = copying.current(last)
+                _refuse(path, plain.omitted_weights(draft, self._algorithm, kept_in))
         return places.name_of(path, filesystem)
 
     def _report(self, method: Any, *args: Any, **kwargs: Any) -> Any:
@@ -64,7 +74,7 @@ class Saver:
         def persist(checkpoint: Any) -> Any:
             storage._check_validation_file()
             with swap.replacing(Path(storage.checkpoint_fs_path)) as draft:
-                shutil.copytree(checkpoint.path, draft, dirs_exist_ok=True)
+                _copy_content(Path(checkpoint.path), draft)
             return type(checkpoint)(storage.checkpoint_fs_path, storage.storage_filesystem)
 
         storage.persist_current_checkpoint = persist
@@ -93,6 +103,20 @@ class Saver:
             if whole and (draft / "learner_group").exists():
                 dropped.save(algorithm, draft, self._replay_buffer)
         manifest.write(draft)
+
+
+def _refuse(path: Any, flaws: list[str]) -> None:
+    if flaws:
+        raise corrupt(f"drafted for {path}", flaws)
+
+
+def _copy_content(source: Path, target: Path) -> None:
+    """Without the modes: Tune's source is a temporary folder, which only its owner may enter."""
+    for path in disk.entries(source):
+        if path.is_dir():
+            (target / path.relative_to(source)).mkdir()
+        else:
+            shutil.copyfile(path, target / path.relative_to(source))
 
 
 @contextlib.contextmanager

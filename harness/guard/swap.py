@@ -6,6 +6,8 @@ One rename decides whether a save has happened, and at no time is the folder abs
 - a folder that holds a checkpoint alone is exchanged with the draft, where the system can;
 - otherwise the draft becomes a hidden subfolder, whose files then replace the old ones one by one.
   If that is cut short, `settle` finishes it before the next load or save.
+
+Where no folder can be renamed, `copying` takes over. What a step rests on is synced before it.
 """
 
 from __future__ import annotations
@@ -18,7 +20,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from . import disk, drafts, manifest
+from . import copying, disk, drafts, manifest
+from .errors import corrupt
 
 _NEXT = ".guard-next"
 
@@ -30,39 +33,83 @@ def replacing(folder: Path) -> Iterator[Path]:
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(errno.ENOTDIR, "a checkpoint must be a folder", str(folder))
     disk.make_folder(folder.parent)
-    settle(folder)
-    drafts.sweep(folder.parent)
-    drafts.sweep(folder)
-    with drafts.draft_in(folder.parent if _can_draft_beside(folder) else folder) as draft:
+    _clear_up(folder)
+    with contextlib.ExitStack() as stack:
+        parent = folder.parent if _can_draft_beside(folder) else folder
+        draft = stack.enter_context(drafts.draft_in(parent, str(folder)))
+        if not (renames := drafts.can_be_renamed(draft)):
+            # Such a place may not let a file be changed or removed either.
+            stack.close()
+            draft = stack.enter_context(drafts.scratch(str(folder)))
         yield draft
-        _sync(draft)
-        if _swap_whole(draft, folder):
-            disk.sync(folder.parent)
-        else:
-            _move_in(draft, folder)
+        if renames:
+            _sync(draft)
+        files = checked_files(draft, str(folder))
+        if not (renames and _rename_in(draft, folder)):
+            copying.copy_in(draft, files, folder)
 
 
-def settle(folder: Path) -> None:
-    """Finish a save that has happened, if its files are not all in place."""
+def checked_files(draft: Path, checkpoint: str) -> list[str]:
+    """The files of a finished draft. It raises unless they are all that were written."""
+    files, listed = manifest.in_order(draft), manifest.names(draft)
+    drafts.check(draft, checkpoint)
+    if lost := sorted({*listed, manifest.NAME}.difference(files)):
+        raise corrupt(f"drafted for {checkpoint}", [f"{name} is missing" for name in lost])
+    return files
+
+
+def settle(folder: Path) -> Path:
+    """Finish a save that has happened. The checkpoint is then to be read in the folder returned."""
     new = folder / _NEXT
-    if not new.is_dir():
-        return
-    # A process that loads the checkpoint may be doing the same.
-    if wanted := manifest.names(new):
-        _remove(folder, manifest.names(folder) - wanted)
+    # A bucket may rename a folder file by file, and be stopped halfway. That save has not happened.
+    if manifest.is_split_between(new, folder):
+        _move_files(new, folder)
+    return copying.current(folder)
+
+
+def _clear_up(folder: Path) -> None:
+    settle(folder)
+    shutil.rmtree(folder / _NEXT, ignore_errors=True)
+    copying.finish(folder)
+    drafts.sweep(folder.parent, str(folder))
+    drafts.sweep(folder, str(folder))
+
+
+def _rename_in(draft: Path, folder: Path) -> bool:
+    if _swap_whole(draft, folder):
+        disk.sync(folder.parent)
+    elif folder.exists() and disk.rename_folder(draft, folder / _NEXT):
+        settle(folder)
+    else:
+        return False
+    return True
+
+
+def _move_files(new: Path, folder: Path) -> None:
+    """A process that loads the checkpoint may be doing the same."""
     targets = {path: folder / path.relative_to(new) for path in disk.entries(new)}
+    folders = [path for path in targets if path.is_dir()]
+    parents = {folder, *(targets[path] for path in folders)}
+    disk.sync(folder)
+    if wanted := manifest.names(new):
+        disk.remove(folder, manifest.names(folder) - wanted)
+    for path in folders:
+        targets[path].mkdir(exist_ok=True)
+    for parent in parents:
+        disk.sync(parent)
     for path, target in targets.items():
-        if path.is_dir():
-            target.mkdir(exist_ok=True)
-        elif path != new / manifest.NAME:
+        if path not in folders and path != new / manifest.NAME:
             with contextlib.suppress(FileNotFoundError):
                 path.replace(target)
-    for parent in {target.parent for target in targets.values()}:
+    for parent in parents:
         disk.sync(parent)
     with contextlib.suppress(FileNotFoundError):
         (new / manifest.NAME).replace(folder / manifest.NAME)
     disk.sync(folder)
-    shutil.rmtree(new, ignore_errors=True)
+    # Only what is empty: by now it may hold the next save.
+    for path in (*reversed(folders), new):
+        with contextlib.suppress(OSError):
+            path.rmdir()
 
 
 def _can_draft_beside(folder: Path) -> bool:
@@ -81,8 +128,7 @@ def _sync(draft: Path) -> None:
 
 def _swap_whole(draft: Path, folder: Path) -> bool:
     if not folder.exists():
-        draft.rename(folder)
-        return True
+        return disk.rename_folder(draft, folder)
     same_owner = folder.stat().st_uid == draft.stat().st_uid
     if not (same_owner and _is_replaceable(folder, draft)) or _is_cwd(folder):
         return False
@@ -108,26 +154,3 @@ def _is_cwd(folder: Path) -> bool:
     with contextlib.suppress(FileNotFoundError):
         return Path.cwd().resolve() == folder
     return False
-
-
-def _move_in(draft: Path, folder: Path) -> None:
-    try:
-        draft.rename(folder / _NEXT)
-    except OSError as error:
-        # A bind mount or a quota is a border that shows only now.
-        if error.errno != errno.EXDEV:
-            raise
-        with drafts.draft_in(folder) as copy:
-            shutil.copytree(draft, copy, dirs_exist_ok=True)
-            _sync(copy)
-            copy.rename(folder / _NEXT)
-    disk.sync(folder)
-    settle(folder)
-
-
-def _remove(folder: Path, names: set[str]) -> None:
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            for parent in list(Path(name).parents)[:-1]:
-                (folder / parent).rmdir()

@@ -56,6 +56,15 @@ def test_a_torn_file_of_a_plain_checkpoint_is_named(tmp_path, name):
         loaded(tmp_path)
 
 
+def test_a_manifest_that_lists_no_weights_does_not_make_a_checkpoint_whole(tmp_path):
+    guarded().train().save(tmp_path)
+    remove(tmp_path / "policies")
+    manifest.write(tmp_path)
+
+    with pytest.raises(CorruptCheckpointError, match=r"is not whole: policies is missing$"):
+        loaded(tmp_path)
+
+
 def test_a_plain_save_over_a_guarded_one_is_not_held_to_its_manifest(tmp_path):
     guarded().train().save(tmp_path)
     Toy().train().train().save(tmp_path)

@@ -216,6 +216,46 @@ def test_a_partial_checkpoint_is_refused_where_rllib_keeps_random_weights(build,
 
 
 @torch_only
+def test_a_checkpoint_is_never_replaced_by_one_without_its_weights(build, tmp_path):
+    first, second = build(guard(tiny()), iterations=1), build(guard(tiny()))
+    path, runner = first.save_to_path(tmp_path / "checkpoint"), first.env_runner
+    save_runner = runner.save_to_path
+
+    def sweep_first(*args, **kwargs):
+        [draft] = tmp_path.glob(".guard-draft-*")
+        assert (draft / "draft" / MODULES).is_dir()
+        shutil.rmtree(draft)
+        return save_runner(*args, **kwargs)
+
+    with pytest.raises(CorruptCheckpointError, match="learner_group is missing"):
+        first.save_to_path(path, state=first.get_state(components="env_runner"))
+    runner.save_to_path = sweep_first
+    with pytest.raises(CorruptCheckpointError, match="not whole"):
+        first.save_to_path(path)
+    del runner.save_to_path
+
+    second.restore_from_path(path)
+    assert lost(learnt(first), learnt(second)) == set()
+    # In a folder of its own, a part is saved as asked, and loads as a part.
+    part = first.save_to_path(tmp_path / "part", state=first.get_state(components="env_runner"))
+    second.restore_from_path(Path(part, "env_runner"), component="env_runner")
+    with pytest.raises(CorruptCheckpointError, match="learner_group is missing"):
+        second.restore_from_path(part)
+
+
+@torch_only
+def test_each_way_of_loading_reads_a_copy_that_a_kill_left_on_a_bucket(build, tmp_path):
+    first, second = build(guard(tiny()), iterations=1), build(guard(tiny()))
+    first.save_to_path(tmp_path / ".guard-copy")
+
+    second.restore_from_path(tmp_path / "learner_group", component="learner_group")
+    assert "weights" not in lost(learnt(first), learnt(second))
+    second.restore(str(tmp_path))
+    assert lost(learnt(first), learnt(second)) == set()
+    assert lost(learnt(first), learnt(type(first).from_checkpoint(str(tmp_path)))) == set()
+
+
+@torch_only
 def test_each_way_of_loading_names_a_torn_file(build, tmp_path):
     algorithm = build(guard(tiny()))
     algorithm.save_to_path(tmp_path)
@@ -349,6 +389,8 @@ def test_a_trial_that_is_terminated_goes_on_from_that_moment(build, tmp_path):
 
     rows = result.metrics_dataframe[["training_iteration", "buffered"]].to_numpy().tolist()
     assert rows == [[1, 64], [2, 128], [4, 256]]
+    saved = Path(result.checkpoint.path)
+    assert saved.stat().st_mode == saved.parent.stat().st_mode
     later = build(guard(tiny("DQN")))
     later.restore(result.checkpoint)
     assert later.local_replay_buffer.get_num_timesteps() == 256

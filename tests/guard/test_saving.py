@@ -2,45 +2,19 @@
 
 import errno
 import os
-import shutil
 import sys
+from collections import namedtuple
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from harness.guard import disk, manifest
+from harness.guard import CorruptCheckpointError, _attach, disk, manifest
+from tests.guard.crashes import content, moments, power_cuts
 from tests.guard.toy import POLICY, Toy, guarded, loaded
 
 OLD, NEW = [1, 1, 1], [2, 2, 2]
-
-
-def content(folder):
-    """The lock is left out, as Windows lets nobody else read it."""
-    paths = [path for path in sorted(folder.rglob("*")) if path.name != "lock"]
-    return {str(p.relative_to(folder)): p.read_bytes() if p.is_file() else None for p in paths}
-
-
-def moments(root, action):
-    """Each state of `root` that a kill could leave: it is read after each call into the system."""
-    seen = []
-
-    def look(frame, event, function):
-        system = getattr(function, "__module__", None) in (os.name, "io", "_io")
-        writes = getattr(function, "__name__", None) in ("write", "close", "__exit__")
-        if event == "c_return" and (system or writes) and (now := content(root)) not in seen:
-            seen.append(now)
-
-    sys.setprofile(look)
-    try:
-        action()
-    finally:
-        sys.setprofile(None)
-    for state in seen:
-        shutil.rmtree(root)
-        root.mkdir()
-        for name, data in state.items():
-            (root / name).mkdir() if data is None else (root / name).write_bytes(data)
-        yield
+Checkpoint = namedtuple("Checkpoint", "path filesystem")
 
 
 @pytest.fixture(params=["alone", "beside notes", "no exchange", "over plain"])
@@ -109,18 +83,6 @@ def test_a_real_kill_in_the_middle_of_a_save(start_toy, tmp_path, kind, left):
     assert loaded(tmp_path / "last") == left
 
 
-def test_a_draft_is_swept_only_when_its_writer_is_dead(start_toy, tmp_path):
-    process = start_toy("guarded", "stop in the save", until="saving")
-    guarded().save(tmp_path / "other")
-    assert len(list(tmp_path.glob(".*"))) == 1
-
-    process.kill()
-    process.wait()
-    guarded().save(tmp_path / "other")
-
-    assert [path.name for path in tmp_path.iterdir()] == ["other"]
-
-
 def test_a_failed_save_raises_and_changes_nothing(folder, tmp_path):
     def fail():
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -148,6 +110,97 @@ def test_each_file_is_on_the_disk_before_the_checkpoint_has_its_name(tmp_path, m
     paths = [path for path in (folder, *folder.rglob("*")) if folders or path.is_file()]
     assert early == {path.stat().st_ino for path in paths}
     assert late == ({tmp_path.stat().st_ino} if folders else set())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot sync a folder")
+def test_a_power_cut_at_any_moment_leaves_the_old_checkpoint_or_the_new(folder, tmp_path):
+    def save_with_another_policy():
+        def add_policy():
+            [draft] = tmp_path.rglob("draft")
+            (draft / "policies/second").mkdir(parents=True)
+            (draft / "policies/second/policy_state.pkl").write_bytes(b".")
+
+        toy = guarded().train().train()
+        toy.in_save = add_policy
+        toy.save(folder)
+
+    found = [(over, loaded(folder)) for over in power_cuts(tmp_path, save_with_another_policy)]
+
+    assert {str(each) for each in found} == set(map(str, [(False, OLD), (False, NEW), (True, NEW)]))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot sync a folder")
+def test_without_the_guard_a_power_cut_can_empty_a_save_that_has_returned(tmp_path):
+    cuts = power_cuts(tmp_path, lambda: Toy().train().save(tmp_path))
+
+    assert b"" in [content(tmp_path).get("algorithm_state.pkl") for over in cuts if over]
+
+
+def test_a_folder_whose_renaming_was_cut_short_never_joins_the_checkpoint(folder):
+    """A bucket that can rename a folder does so file by file."""
+    guarded().train().train().save(folder / ".guard-next")
+    (folder / ".guard-next" / POLICY).unlink()
+
+    assert loaded(folder) == OLD
+    guarded().train().train().train().save(folder)
+    assert (loaded(folder), list(folder.glob(".*"))) == ([3, 3, 3], [])
+
+
+def test_a_save_without_weights_raises_and_changes_nothing(folder, tmp_path):
+    """RLlib returns as usual if it had no healthy learner to ask."""
+
+    class Forgetful(Toy):
+        def save_checkpoint(self, checkpoint_dir):
+            super().save_checkpoint(checkpoint_dir)
+            Path(checkpoint_dir, POLICY).unlink()
+
+    toy, before = Forgetful(), content(tmp_path)
+    _attach(toy)
+
+    with pytest.raises(CorruptCheckpointError, match=f"drafted for .* {POLICY} is missing"):
+        toy.save(folder)
+
+    assert content(tmp_path) == before
+
+
+def test_a_subclass_may_save_in_a_layout_of_its_own(tmp_path):
+    class Own(Toy):
+        def save(self, checkpoint_dir):
+            Path(checkpoint_dir, "mine").write_text(str(self.iteration))
+
+    toy = Own()
+    _attach(toy)
+    (tmp_path / "notes.txt").touch()
+
+    toy.train().save(tmp_path)
+
+    assert (tmp_path / "mine").read_text() == "1"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX's modes")
+def test_tunes_copy_gets_the_modes_of_any_new_folder(tmp_path):
+    (tmp_path / "temporary").mkdir(mode=0o700)
+    (tmp_path / "usual").mkdir()
+    kept = tmp_path / "trial" / "checkpoint_000000"
+
+    class Trial(Toy):
+        _storage = SimpleNamespace(
+            trial_fs_path=kept.parent,
+            checkpoint_fs_path=kept,
+            storage_filesystem=None,
+            _check_validation_file=lambda: None,
+        )
+
+        def _report_class_trainable_checkpoint(self, path):
+            self._storage.persist_current_checkpoint(Checkpoint(path, None))
+
+    trial = Trial()
+    _attach(trial)
+    trial.train().save_checkpoint(tmp_path / "temporary")
+    trial._report_class_trainable_checkpoint(tmp_path / "temporary")
+
+    assert kept.stat().st_mode == (tmp_path / "usual").stat().st_mode
+    assert loaded(kept) == OLD
 
 
 def test_a_file_of_the_last_checkpoint_alone_goes_with_it(folder):
