@@ -29,7 +29,7 @@ class Curriculum(CartPoleEnv):
 
 
 class Cursor(CartPoleEnv):
-    """Each episode takes its pole from a generator, which no fingerprint can look into."""
+    """Each episode takes its pole from a generator."""
 
     def __init__(self):
         super().__init__()

@@ -11,7 +11,7 @@ from gymnasium.spaces import Space
 from rl4rs_env import wire
 from rl4rs_env.client.journal import Outcome
 from rl4rs_env.client.link import Link
-from rl4rs_env.client.replay import Checks
+from rl4rs_env.client.replay import CANNOT_TELL, Checks
 from rl4rs_env.wire import exact, frames, spaces, values
 
 Calls = Sequence["bytes | None"]
@@ -57,7 +57,10 @@ class Frames:
 
 
 def _checks(fields: dict[str, Any], batch: dict[str, Any]) -> Checks:
-    checks = Checks(list(fields["checksums"]), dict(fields["fingerprints"]), fields["error"])
+    outside = fields.get("outside", CANNOT_TELL)
+    checks = Checks(
+        list(fields["checksums"]), dict(fields["fingerprints"]), fields["error"], outside
+    )
     if not 0 < len(checks.checksums) + (checks.error is not None) <= len(batch["order"]):
         raise ValueError("it does not fit the calls that were sent")
     return checks

@@ -1,7 +1,7 @@
 """What one env has been asked and has answered since it was made: enough to rebuild it.
 
-An env may remember earlier episodes, so only a replay of all its calls is sure to restore it. A
-shorter one, from a recent reset, counts only if the env's fingerprint is the same after that reset.
+An env may remember earlier episodes anywhere, so only a replay of all its calls can restore it. A
+short one, from a recent reset, is the last resort, unless the env's fingerprint is complete.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from rl4rs_env.wire import exact, frames
 
 #: The key in `info` under which the client says why it could not go on as if nothing had happened.
 REBUILD_FAILED = "rebuild_failed"
-#: The same for an env that has repeated every result, and yet holds something else than before.
+#: The same for an env that has repeated every result, and yet may not be the same as before.
 REBUILD_UNVERIFIED = "rebuild_unverified"
 
 #: Bytes, so that an env which runs for ever cannot use up memory.
@@ -80,7 +80,7 @@ class Journal:
         #: The number of the call that began this episode.
         self._episode = 0
         #: The latest mark, and the latest before this episode. A short replay starts at that one:
-        #: a whole earlier episode also shows what no fingerprint covers, such as a file.
+        #: a whole earlier episode may show what no fingerprint covers, such as a file.
         self._latest: _Mark | None = None
         self._earlier: _Mark | None = None
 
@@ -121,10 +121,19 @@ class Journal:
         return outcome
 
     def starts(self) -> list[int]:
-        """The numbers of the calls from which a replay could start, the shortest replay first."""
+        """The numbers of the calls from which a replay could start, the best first."""
         marks = [mark.number for mark in (self._earlier, self._latest) if mark]
-        kept = [number for number in marks if number >= self._tape.start]
-        return list(dict.fromkeys(kept[:1] + ([0] if self._tape.start == 0 else [])))
+        short = [number for number in marks if number >= self._tape.start][:1]
+        whole = [0] if self._tape.start == 0 else []
+        ways = short + whole if self.has_complete_fingerprint() else whole + short
+        return list(dict.fromkeys(ways))
+
+    def has_fingerprint(self) -> bool:
+        return self._latest is not None
+
+    def has_complete_fingerprint(self) -> bool:
+        """Whether an equal fingerprint shows that earlier episodes have left nothing behind."""
+        return self._latest is not None and self._latest.fingerprint.startswith(wire.COMPLETE)
 
     def length(self, start: int) -> int:
         return self._tape.end - start

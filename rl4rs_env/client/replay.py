@@ -18,11 +18,13 @@ Entry = tuple[int, int, bytes, int, Optional[str]]
 _FIRST_BATCH, _LARGEST_BATCH = 2048, 16384
 _MOST_BYTES = 4 * 2**20
 TOO_LARGE = 413
-_DOUBT = (
-    "the server lost the env, and its replacement has repeated every result, but holds other "
-    "data. That is harmless if it is a time or an id. It is not if the env keeps state in its "
-    "class or module, or draws from a source that no seed controls"
+_DOUBT = "the server lost the env. Its replacement repeated each result, but may differ later: {}"
+_OTHER_DATA = (
+    "it holds other data. That is harmless if it is a time or an id. It is not if the env draws "
+    "from a source that no seed controls"
 )
+_SHORT = "only its latest episodes could be replayed, and it may remember earlier ones"
+CANNOT_TELL = "the server cannot tell where it keeps its state"
 
 
 class Checks(NamedTuple):
@@ -33,6 +35,8 @@ class Checks(NamedTuple):
     fingerprints: dict[int, str | None]
     #: Why the next call failed.
     error: str | None = None
+    #: Where the envs may have state that their own calls do not rebuild.
+    outside: str | None = CANNOT_TELL
 
 
 #: Takes the envs' indices, their calls, and the seconds after which the server is to answer.
@@ -45,6 +49,10 @@ class Replay:
     def __init__(self, journals: Sequence[Journal], starts: dict[int, int], send: Send) -> None:
         self._journals, self._starts, self._send = journals, starts, send
         self._failed: dict[int, str] = {}
+        #: The envs that failed only for lack of time.
+        self.too_slow: set[int] = set()
+        self._outside: str | None = None
+        self._holds_other_data: set[int] = set()
         self._left = {env: journals[env].length(start) for env, start in starts.items()}
         self._most_calls, self._most_bytes = _FIRST_BATCH, _MOST_BYTES
         #: Seconds a call, in each of the latest batches.
@@ -63,12 +71,24 @@ class Replay:
             if now + min(self._paces) * sum(self._left.values()) / 2 > limit:
                 for env in [env for env, count in self._left.items() if count]:
                     calls = self._journals[env].length(self._starts[env])
+                    self.too_slow.add(env)
                     self._fail(env, f"a replay of its {calls} calls takes longer than `patience`")
                 return self._failed
             if made := self._make(waiting[: self._most_calls], limit - now):
                 self._paces.append((time.monotonic() - now) / made)
                 self._most_calls = min(4 * made, _LARGEST_BATCH)
                 del waiting[:made]
+
+    def doubt(self, env: int) -> str | None:
+        """Why an env that did not fail may still not be the one that was lost."""
+        journal, start = self._journals[env], self._starts[env]
+        reasons = [
+            start and not journal.has_complete_fingerprint() and _SHORT,
+            self._outside,
+            env in self._holds_other_data and _OTHER_DATA,
+            journal.length(start) and not journal.has_fingerprint() and CANNOT_TELL,
+        ]
+        return next((_DOUBT.format(reason) for reason in reasons if reason), None)
 
     def _entries(self) -> Iterator[Entry]:
         """The envs take turns, as they did the first time."""
@@ -102,6 +122,7 @@ class Replay:
             self._most_calls = len(batch) // 2
             self._most_bytes = math.ceil(sum(map(len, calls)) / 2)
             return 0
+        self._outside = self._outside or checks.outside
         for place, (entry, checksum) in enumerate(zip(batch, checks.checksums)):
             if checksum != entry[3] or entry[4]:
                 self._compare(entry, checksum, checks.fingerprints.get(place))
@@ -123,7 +144,7 @@ class Replay:
         elif fingerprint != expected[1] and self._starts[env]:
             self._fail(env, "it holds something from its earlier episodes")
         elif fingerprint != expected[1]:
-            journal.doubt = _DOUBT
+            self._holds_other_data.add(env)
 
     def _fail(self, env: int, why: str) -> None:
         self._failed.setdefault(env, why)

@@ -26,8 +26,6 @@ from rl4rs_env.wire import exact, values
 
 #: In one call. More would mean that the call itself kills the server.
 _MOST_LOSSES = 8
-#: Seconds. If all calls so far took less, all are replayed, with no try at a shorter way.
-_SHORT_LIFE = 0.5
 #: Seconds that a replay may take even if `patience` is less.
 _LEAST_PATIENCE = 1.0
 
@@ -70,8 +68,6 @@ class Session:
         warn_of_ignored([name for name in self._ignored if name in (config or {})])
         copies = 1 if self.layout.rows is not None else num_envs or 1
         self._journals = [Journal(copies) for _ in range(copies)]
-        #: Seconds spent in calls.
-        self._spent = 0.0
         #: When this call's replays must end, once one has begun.
         self._limit: float | None = None
         self._sound = True
@@ -156,13 +152,12 @@ class Session:
             self._rebuild(orders)
             calls = self._calls_for(orders)
         route = "step" if Step in map(type, orders) else "reset"
-        was_sound, self._sound, start = self._sound, False, time.perf_counter()
+        was_sound, self._sound = self._sound, False
         try:
             answers = self._send(route, calls)
         except EnvServerError as error:
             self._sound = was_sound and error._harmless
             raise
-        self._spent += time.perf_counter() - start
         outcomes = [
             journal.note(order, call, answer)
             if call and answer
@@ -184,8 +179,6 @@ class Session:
     def _rebuild(self, orders: Sequence[Order]) -> None:
         """Replay on a new instance. A failure spoils it, so the next way is tried on another."""
         ways = {env: journal.starts() for env, journal in enumerate(self._journals)}
-        if self._spent < _SHORT_LIFE:
-            ways = {env: starts[-1:] for env, starts in ways.items()}
         for env in [env for env, starts in ways.items() if not starts]:
             self._give_up(env)
         while True:
@@ -193,13 +186,20 @@ class Session:
             patience = max(self._link.patience, _LEAST_PATIENCE)
             self._limit = self._limit or time.monotonic() + patience
             starts = {env: each[0] for env, each in ways.items() if each}
-            failed = Replay(self._journals, starts, self._replay).run(self._limit)
+            replay = Replay(self._journals, starts, self._replay)
+            failed = replay.run(self._limit)
             for env, why in failed.items():
                 del ways[env][0]
+                if not starts[env] and env not in replay.too_slow:
+                    ways[env].clear()  # A short replay could only miss what the whole one found.
                 if not ways[env]:
                     self._give_up(env, why)
+                elif env in replay.too_slow:
+                    self._limit = None
             if not failed or not any(self._calls_for(orders)):
                 break
+        for env in starts.keys() - failed.keys():
+            self._journals[env].doubt = replay.doubt(env)
         for doubt in {journal.doubt for journal in self._journals} - {None}:
             log.warning("%s: %s", self._env_id, doubt)
         self._sound = not failed
@@ -226,7 +226,7 @@ class Session:
         except Rejected as error:
             if _is_unknown_instance(error) or (error.status == TOO_LARGE and len(calls) > 1):
                 raise
-            return Checks([], {}, str(error))
+            return Checks([], {}, str(error), None)
 
     def _replay_one_turn(self, envs: Sequence[int], calls: Sequence[bytes]) -> Checks:
         """Other servers take one call for each env at a time."""

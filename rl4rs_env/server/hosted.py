@@ -9,7 +9,9 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
+from rl4rs_env.server import fingerprint
 from rl4rs_env.server.config import refuse_paths
+from rl4rs_env.server.fingerprint import Fingerprint
 from rl4rs_env.server.lane import Lane, Outcome
 from rl4rs_env.server.messages import Refusal, seed_in, typed
 from rl4rs_env.server.monitor import Monitor
@@ -75,6 +77,10 @@ class Hosted:
         except ValueError as error:
             raise Refusal(f"bad action: {error}") from None
         return functools.partial(lane.step, action)
+
+    def fingerprint(self) -> Fingerprint:
+        """That of the first env. Its copies run the same code."""
+        return fingerprint.take(self._lanes[0].env)
 
     def close(self) -> None:
         """Each env is closed once, however often this is called."""

@@ -4,8 +4,7 @@ A reset tells the client how to repeat it. An env that draws on Gymnasium's gene
 it, just as it would locally, and the client gets the generator's state. Of any other env's
 randomness we can save nothing, so it is given the client's `spare_seed`.
 
-Now and then a reset also gives a fingerprint. If a new env has the same one after that reset alone,
-the earlier episodes have left nothing behind, and need not be replayed.
+Now and then a reset also gives a fingerprint, which a rebuilt env must give again.
 """
 
 from __future__ import annotations
@@ -81,7 +80,7 @@ class Lane:
         self.started, self._first_seed, self._seed = True, None, seed
         extras = {"info": info, "start": {"seed": seed, "generator": generator}}
         if when == wire.NOW or (when == wire.IF_DUE and self._owed <= 0):
-            extras["fingerprint"], cost = fingerprint.take(self.env, shared=True)
+            extras["fingerprint"], cost, *_ = fingerprint.take(self.env)
             self._owed, self._snapshot_cost = cost / _SHARE, 0.0
         return (observation,), extras
 

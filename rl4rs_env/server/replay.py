@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rl4rs_env.errors import one_line
+from rl4rs_env.server.fingerprint import Fingerprint
 from rl4rs_env.server.hosted import Hosted
 from rl4rs_env.server.lane import Outcome
 from rl4rs_env.server.messages import Refusal
@@ -23,6 +24,7 @@ _LONGEST = 60
 def run(hosted: Hosted, batch: dict[str, Any]) -> dict[str, Any]:
     """Make the calls in order, until one fails or the time is up. The first is always made."""
     calls, turns, seconds = _read(batch, hosted.size)
+    before = hosted.fingerprint()
     limit = time.perf_counter() + seconds
     checksums: list[int] = []
     reply: dict[str, Any] = {"checksums": checksums, "fingerprints": [], "error": None}
@@ -45,7 +47,15 @@ def run(hosted: Hosted, batch: dict[str, Any]) -> dict[str, Any]:
     except Exception as error:
         _log.warning("a replay failed: %r", error)
         reply["error"] = one_line(f"{type(error).__name__}: {error}")
-    return reply
+    return {**reply, "outside": _state_outside(before, hosted.fingerprint())}
+
+
+def _state_outside(before: Fingerprint, after: Fingerprint) -> str | None:
+    """Where the env may have state that its own calls do not rebuild."""
+    for name, digest in after.shared.items():
+        if before.shared.get(name) != digest:
+            return f"it changes {name}, which other envs share"
+    return after.hidden and f"it uses {after.hidden}"
 
 
 def _read(batch: dict[str, Any], size: int) -> tuple[list[Any], list[tuple[int, int]], float]:

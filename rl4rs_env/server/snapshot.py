@@ -53,7 +53,7 @@ def take(env: Any) -> Snapshot:
                 others.append(value)
     if env is None and not others:
         return Snapshot(layers, contents, 0.0)
-    digest, cost = fingerprint.take([env, others], shared=False)
+    digest, cost = fingerprint.of_data([env, others])
     return Snapshot(layers, [*contents, digest] if digest else None, cost)
 
 

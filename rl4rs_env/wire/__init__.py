@@ -25,6 +25,8 @@ MAX_NESTING = 32
 
 #: When a reset is to give the env's `fingerprint`.
 NOW, IF_DUE = "now", "if-due"
+#: Begins the fingerprint of an env that runs only code which is known to keep no state elsewhere.
+COMPLETE = "complete:"
 
 SLATE_IDS = ("SlateRecEnv-v0", "SeqSlateRecEnv-v0")
 

@@ -14,10 +14,11 @@ def monitor_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def url(monitor_dir):
+def url(monitor_dir, tmp_path_factory):
     """Of a server that the tests share, and that knows their envs."""
     command = [*SERVE, *MODULES, "--monitor-dir", monitor_dir]
-    with contextlib.closing(ManagedProcess(command, **OPTIONS)) as server:
+    env = {**OPTIONS["env"], "COUNTS_FOLDER": str(tmp_path_factory.mktemp("counts"))}
+    with contextlib.closing(ManagedProcess(command, **{**OPTIONS, "env": env})) as server:
         server.restart()
         yield server.url
 

@@ -76,7 +76,7 @@ class Curriculum(Forgetful, EzPickle):
 
 
 class Cursor(Forgetful):
-    """It reads its data through a generator, which no fingerprint can look into."""
+    """It reads its data through a generator."""
 
     def __init__(self):
         super().__init__()
