@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness.cli.outputs import new_root
+from harness.cli.outputs import Reports, new_root
 from harness.core.errors import UsageError
 from harness.core.faults import Fault
 from harness.core.result import Result
@@ -26,9 +26,11 @@ def check(
     Histories and logs go under `out`, or else in a new folder in `./rl-harness-runs`. A fault that
     never fires gives the verdict `inconclusive`, or with `must_fire` an error.
     """
+    reports = Reports.take(options)
     plan = plan_of(*faults, **options)
     with contextlib.closing(Checker(Path(out) if out else new_root("check"))) as checker:
         result = checker.run(plan)
+    reports.write([result])
     if must_fire and result.unfired:
         raise UsageError(f"fault never fired: {'; '.join(result.unfired)} ({result.reason})")
     return result

@@ -48,7 +48,6 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
     With no COMMAND, it trains a small PPO on the reference env server. A COMMAND is your own
     training script, unmodified: each run really starts it, with all its side effects.
     """
-    reports = outputs.Reports.take(options)
     expected = tuple(map(keys.one_of(*VERDICTS), expect))
     asked = runs.read_options(options)
     scenarios = asked.scenarios or _tour(asked)
@@ -65,7 +64,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
             terminal.show_runs(out, results)
             terminal.show_notes(out, results)
             out.print(printable(f"Histories and logs: {root}"), soft_wrap=True)
-            reports.write(results)
+            asked.reports.write(results)
     return status_of(results)
 
 

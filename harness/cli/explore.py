@@ -15,7 +15,7 @@ from harness.core.faults import keys
 from harness.explore.trials import GROUPS
 from harness.frameworks.rllib.settings import PROFILES
 from harness.report import exploration, terminal
-from harness.report.text import printable
+from harness.report.text import printable, protection_lines
 from harness.run import stored
 from harness.run.client import scouting
 from harness.run.client.controls import Control
@@ -46,7 +46,7 @@ def command(
     One fault-free run shows what COMMAND is made of. Then the faults that could cost it most are
     tried first, until the budget is spent. Each run really starts it, with all its side effects.
     """
-    reports, groups = outputs.Reports.take(options), list(map(keys.one_of(*GROUPS), only))
+    groups = list(map(keys.one_of(*GROUPS), only))
     seconds, never_again = runs.seconds_of("budget", budget), options["restart"] == 0
     asked = runs.read_options(options)
     if not asked.request.command:
@@ -59,7 +59,7 @@ def command(
         scouted = exploring.scout(asked.request, folder, allowed, running)
         if isinstance(scouted, Control):
             folder.close()
-            return _give_up(scouted, reports)
+            return _give_up(scouted, asked.reports)
         room = Room(asked.given_jobs or (None if scouted.overlaps else 1), least=_OVERLAP)
         if cluster:
             room = Room(asked.given_jobs or cluster.room, elsewhere=True)
@@ -68,13 +68,15 @@ def command(
             explored.carry_out(running, folder, room, allowed, advise)
         finally:
             running.progress.end()
-            _report(explored, folder.root, reports)
-    return status_of(explored.results) if explored.results else INCONCLUSIVE
+            _report(explored, folder.root, asked.reports)
+    whole = explored.results and not explored.summary().left_out
+    return status_of(explored.results) or (0 if whole else INCONCLUSIVE)
 
 
 def _give_up(control: Control, reports: outputs.Reports) -> int:
     result = attrs.evolve(stored.load(control.folder), reason=control.failure or "")
     lines = [f"inconclusive: {result.reason}", *(f"  {q['text']}" for q in result.cause_lines[:4])]
+    lines += protection_lines([result])
     terminal.console().print(printable("\n".join(lines)), soft_wrap=True)
     reports.write([attrs.evolve(result, expected=["recovered"])])
     return INCONCLUSIVE

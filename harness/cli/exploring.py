@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 import time
 from collections.abc import Collection, Iterator
 
+import attrs
 import msgspec
 
 from harness.cli import batch, outputs, resuming
+from harness.core.plan import Plan
 from harness.core.result import Result
 from harness.core.units import show_duration
 from harness.explore.agenda import Agenda
-from harness.explore.findings import findings_of
+from harness.explore.findings import WARNING, findings_of
 from harness.explore.summary import Summary, described, gate_of
-from harness.explore.trials import trials_for
+from harness.explore.survey import Survey
+from harness.explore.trials import Trial, trials_for
 from harness.frameworks.rllib import remedies
 from harness.run.client import scouting
 from harness.run.client.checker import Checker
@@ -30,6 +32,8 @@ from harness.run.client.supervisors import Interrupted
 _SCOUTED = "scouted.json"
 #: Saves are waited for during this share of the budget.
 _PATIENCE = 0.1
+#: What a script's own processes are to it. When one is lost, it may rely on a restart.
+_OWN = ("driver", "runner", "learner")
 
 
 class Budget:
@@ -45,12 +49,15 @@ def scout(
     request: Request, folder: resuming.Folder, budget: Budget, running: batch.Batch
 ) -> Scouted | Control:
     """Or else the control that failed."""
-    path = folder.root / _SCOUTED
+    path, patience = folder.root / _SCOUTED, _PATIENCE * budget.seconds
     with contextlib.suppress(OSError, msgspec.DecodeError):
         if folder.resumed:
-            return msgspec.json.decode(path.read_bytes(), type=Scouted)
+            earlier = msgspec.json.decode(path.read_bytes(), type=Scouted)
+            longer = (request.deadline or patience) > earlier.survey.seconds
+            if not (earlier.survey.save_unseen and longer):
+                return earlier
         path.unlink()
-    scouted = scouting.scout(request, _PATIENCE * budget.seconds, running.control)
+    scouted = scouting.scout(request, patience, running.control)
     if isinstance(scouted, Scouted):
         outputs.write(path, msgspec.json.encode(scouted))
     return scouted
@@ -61,7 +68,13 @@ class Exploration:
         self, request: Request, scouted: Scouted, groups: Collection[str], never_again: bool
     ) -> None:
         self._survey, request = scouted.survey, scouted.applied_to(request)
-        plan_of = functools.partial(scouting.plan_of, request, self._survey, never_again)
+        awaited = self._survey.save_unseen and not never_again
+        no_save = _no_save(self._survey, request) if awaited else None
+
+        def plan_of(trial: Trial) -> Plan:
+            plan = scouting.plan_of(request, self._survey, never_again, trial)
+            return attrs.evolve(plan, no_save=no_save) if trial.role in _OWN else plan
+
         trials = trials_for(self._survey, bool(request.server))
         self._agenda = Agenda(trials, groups, lambda trial: Checker.lack(plan_of(trial)))
         self._plans = [plan_of(trial) for trial in self._agenda.trials]
@@ -97,13 +110,27 @@ class Exploration:
     def summary(self) -> Summary:
         trials, results = {trial.name: trial for trial in self._agenda.trials}, self.results
         found = findings_of(self._survey, trials, results, remedies.likely_change)
-        gated = [each.runs[0] for each in found] or [r.name for r in results if r.as_expected]
+        failing = [each.runs[0] for each in found if each.verdict != WARNING]
+        gated = failing or [result.name for result in results if result.as_expected]
         return Summary(
             seen=described(self._survey, self._plans),
             findings=found,
             not_tried=self._agenda.not_tried(self._finished, self._left_out),
             gate=gate_of([plan for plan in self._plans if plan.name in gated]),
+            left_out=self._agenda.left_out(self._finished),
+            protection=self._survey.protection,
         )
+
+
+def _no_save(survey: Survey, request: Request) -> str:
+    """How long it takes to save cannot be known, but it is longer than it was watched for."""
+    option, share = ("--deadline", 1.0) if request.deadline else ("--budget", _PATIENCE)
+    times, seconds = round(2 / share), round(survey.seconds)
+    return (
+        f"no save was seen in {seconds} s of training, so a restart cannot be judged. It needs "
+        f"the time for two saves: give a {option} of {times} times the time between them, which "
+        f"is over {show_duration(times * seconds)}, or have the script save sooner"
+    )
 
 
 @contextlib.contextmanager

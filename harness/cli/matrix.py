@@ -29,7 +29,6 @@ def command(
 
     After an interruption, the same command goes on from the cells that had finished.
     """
-    reports = outputs.Reports.take(options)
     asked = runs.read_options(options)
     plans = [
         asked.request.plan(attrs.evolve(scenario, profile=profile, expect=()))
@@ -52,4 +51,4 @@ def command(
             terminal.show_grid(out, results)
             terminal.show_notes(out, results, survey=True)
             out.print(printable(f"Histories and logs: {folder.root}"), soft_wrap=True)
-            reports.write(results)
+            asked.reports.write(results)

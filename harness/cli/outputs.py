@@ -19,7 +19,8 @@ from harness.cli import hangup
 from harness.core.errors import UsageError
 from harness.core.result import Result
 from harness.explore.summary import Summary
-from harness.report import documents
+from harness.report import documents, markdown
+from harness.run.client.config import REPORTS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,7 +29,7 @@ _SUMMARY = "exploration.json"
 
 
 def report_options(command: F) -> F:
-    for kind, what in (("html", "one page"), ("junit", "JUnit XML"), ("json", "JSON")):
+    for kind, what in reversed(REPORTS.items()):
         option = click.option(f"--{kind}", metavar="FILE", help=f"Write the results as {what}.")
         command = option(command)
     return command
@@ -40,7 +41,8 @@ class Reports:
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Reports:
-        given = {kind: options.pop(kind) for kind in ("json", "junit", "html")}
+        """Takes the names of their files out of a command's options, or a call's keywords."""
+        given = {kind: options.pop(kind, None) for kind in REPORTS}
         files = {kind: Path(name) for kind, name in given.items() if name is not None}
         if len({path.resolve() for path in files.values()}) < len(files):
             raise UsageError("two reports cannot go to one file")
@@ -96,7 +98,8 @@ def _render(kind: str, results: Sequence[Result], summary: Summary | None) -> st
         from harness.report.page import as_html
 
         return as_html(results, summary)
-    return (documents.as_json if kind == "json" else documents.as_junit)(results, summary)
+    forms = {"json": documents.as_json, "junit": documents.as_junit}
+    return forms.get(kind, markdown.as_markdown)(results, summary)
 
 
 def new_root(command: str) -> Path:

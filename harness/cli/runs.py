@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import attrs
 import click
 
+from harness.cli import outputs
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import KINDS, keys
 from harness.core.plan import Plan
@@ -118,6 +119,7 @@ class Asked:
     scenarios: list[Scenario]
     given_jobs: int | None
     out: Path | None
+    reports: outputs.Reports
 
     @property
     def jobs(self) -> int | None:
@@ -142,6 +144,8 @@ def read_options(options: dict[str, Any]) -> Asked:
     """The command line overrides the file."""
     file = options.pop("config_file")
     stored = config.load(None if file is None else Path(file))
+    named = {kind: name for kind in config.REPORTS if (name := options.pop(kind)) is not None}
+    reports = outputs.Reports.take({**stored.reports, **named})
     faults, names = options.pop("faults", ()), options.pop("scenarios", ())
     known = {**STANDARD, **stored.scenarios}
     scenarios = [Scenario.of(*faults)] if faults else []
@@ -171,7 +175,7 @@ def read_options(options: dict[str, Any]) -> Asked:
     ]
     if request.server and (jobs or 1) > 1:
         raise UsageError("--server listens on one port, so its runs cannot overlap: drop --jobs")
-    return Asked(request, scenarios, jobs, None if out is None else Path(out))
+    return Asked(request, scenarios, jobs, None if out is None else Path(out), reports)
 
 
 def ready(plans: Sequence[Plan]) -> None:

@@ -88,6 +88,8 @@ class Plan:
     allow_unchecked: tuple[str, ...] = attrs.field(default=(), converter=_texts)
     #: Paths, and URLs of remote storage, under which the run may really change files.
     writable: tuple[str, ...] = attrs.field(default=(), converter=_texts)
+    #: Why a restart cannot be judged, if an exploration did not see the script save in time.
+    no_save: str | None = None
     #: Whether the built-in workload saves checkpoints, and resumes from them.
     saves: bool = False
     #: How far a control must go.
@@ -165,7 +167,8 @@ class Plan:
     def control(self) -> Plan:
         """The same workload with no fault."""
         plain = attrs.evolve(self.unmeasured(), name="control", faults=(), expect=())
-        return attrs.evolve(plain, deadline=None, restart=0, allow_loss=(), allow_unchecked=())
+        plain = attrs.evolve(plain, allow_loss=(), allow_unchecked=(), no_save=None)
+        return attrs.evolve(plain, deadline=None, restart=0)
 
 
 def _listed(value: Any) -> Any:

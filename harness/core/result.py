@@ -61,6 +61,13 @@ class Result:
     preemption: dict[str, Any] | None = None
     remedies: list[dict[str, Any]] = attrs.Factory(list)
     protection: str | None = None
+    missing_evidence: list[str] = attrs.Factory(list)
+    versions: dict[str, str] = attrs.Factory(dict)
+
+    @property
+    def came_back(self) -> bool:
+        """Whether it recovered, or would have but for a check that was owed and could not tell."""
+        return self.verdict == "recovered" or bool(self.missing_evidence)
 
     @property
     def as_expected(self) -> bool:
@@ -142,6 +149,8 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
         lost=judged.figures.get("lost", []),
         remedies=judged.figures.get("remedies", []),
         protection=protected.protection if protected else None,
+        missing_evidence=judged.figures.get("missing_evidence", []),
+        versions=_versions(evidence),
         **{**_FIGURES, **figures},
     )
 
@@ -156,6 +165,14 @@ def _settings(evidence: Evidence) -> tuple[dict[str, Any], list[str]]:
         return settings, []
     unknown = (name for name in evidence.plan.settings if name not in settings)
     return settings, list(dict.fromkeys([*set_up.lacking, *unknown]))
+
+
+def _versions(evidence: Evidence) -> dict[str, str]:
+    """The harness's, and those of the script's Python and frameworks."""
+    versions = {"rl4rs-harness": evidence.run.version} if evidence.run.version else {}
+    for imported in evidence.all(kinds.Imported):
+        versions.update(imported.versions)
+    return versions
 
 
 def _proofs(evidence: Evidence) -> list[str]:

@@ -22,6 +22,12 @@ class Agenda:
         trial, made = self.trials[number], {result.name: result for result in results.values()}
         return trial.follows is None or (trial.follows in made and not self._ruled_out(trial, made))
 
+    def left_out(self, results: Mapping[int, Result]) -> list[str]:
+        """The trials that apply, and were not made."""
+        made = {result.name: result for result in results.values()}
+        unmade = (trial for trial in self.trials if trial.name not in made)
+        return [trial.name for trial in unmade if not self._ruled_out(trial, made)]
+
     def not_tried(self, results: Mapping[int, Result], left_out: str) -> dict[str, str]:
         """`left_out` is the reason for those that could have been made."""
         made = {result.name: result for result in results.values()}
@@ -32,7 +38,7 @@ class Agenda:
     def _ruled_out(self, trial: Trial, made: Mapping[str, Result]) -> str | None:
         """By the trial that it follows."""
         first = made.get(trial.follows or "")
-        if self._lacks.get(trial.follows or "") or (first and first.verdict != "recovered"):
+        if self._lacks.get(trial.follows or "") or (first and not first.came_back):
             return f"{trial.follows} showed no recovery to strike in"
         if first and trial.role == "save" and any("unread" in check for check in first.checks):
             return f"{trial.follows} showed no load to strike in"

@@ -19,6 +19,11 @@ WARNING = "warning"
 _WITHOUT_ONE = ("stalled", "degraded")
 _NO_RESUME, _TORN = ("regressed", "resume"), ("regressed", "torn")
 
+_NEVER_SAVED = (
+    "no checkpoint was seen before its end, so whatever ends the script loses all its work"
+)
+_ONE_WORKER = "the loss of one worker ends the whole script"
+
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
 _REBUILD = "catch the env's error, and build the env again"
 _TIMEOUT = "put a time limit on each wait for the {role}; then end it, and start a new one"
@@ -30,6 +35,7 @@ _RESTART = "make what runs after a restart work from the checkpoint alone; the l
 _CHANGES = {
     "crash-loop": "clear what a dead process leaves behind, such as locks, before the next starts",
     "data": _CLIENT,
+    "folder": "put {run} in the command, or give --cwd {run}, so that each run has its own files",
     "following": "send the current weights to each runner that is started again",
     "leaks": "close and remove all that a lost worker had, before you start the next",
     "learning": _SAVE,
@@ -72,8 +78,8 @@ def findings_of(
             # The job went on, without the process that saves.
             trial = attrs.evolve(trial, role="learner")
         remedy = "\n".join(each["text"] for each in result.remedies)
-        if result.verdict in ("crashed", "regressed") and not survey.saves:
-            note(None, result, result.verdict, _never_saved(survey), remedy or _SAVE)
+        if result.verdict in ("crashed", "regressed") and survey.ended and not survey.saves:
+            note(None, result, result.verdict, _NEVER_SAVED, remedy or _SAVE)
         elif result.verdict not in ("recovered", "inconclusive"):
             failed = (check for check in result.checks if check["reason"] == result.reason)
             check = next(failed, {"name": ""})
@@ -82,11 +88,13 @@ def findings_of(
             # A torn save is not to blame, if a whole one is not resumed from either.
             cause = _NO_RESUME if cause == _TORN and _NO_RESUME in found else cause
             note(cause, result, result.verdict, result.reason, change)
-        elif result.verdict == "recovered":
-            for check in result.checks:
-                if check["status"] == WARNING and check["name"] != "folder":
-                    change = _CHANGES.get(check["name"], remedy)
-                    note(check["name"], result, WARNING, check["reason"], change)
+        elif survey.save_unseen and _ended_by_a_worker(survey, trial, result):
+            note("worker", result, WARNING, _ONE_WORKER, _REPLACE.format(role=trial.role))
+        for check in result.checks:
+            # An earlier run's files cast doubt on any verdict.
+            if check["status"] == WARNING and (result.came_back or check["name"] == "folder"):
+                change = _CHANGES.get(check["name"], remedy)
+                note(check["name"], result, WARNING, check["reason"], change)
     if unsaved := found.get(None):
         found[None] = attrs.evolve(unsaved, change=_with_fewer_ends(unsaved, trials, survey))
     order = (*VERDICTS, WARNING)
@@ -98,9 +106,9 @@ def briefly(text: str, result: Result) -> str:
     return text.replace(f"{own_folder(Path(result.history).parent)}{os.sep}", "")
 
 
-def _never_saved(survey: Survey) -> str:
-    seen = "before its end" if survey.ended else f"in {survey.seconds:.0f} s of training"
-    return f"no checkpoint was seen {seen}, so whatever ends the script loses all its work"
+def _ended_by_a_worker(survey: Survey, trial: Trial, result: Result) -> bool:
+    ended = any(c["name"] == "driver" and c["status"] == "failed" for c in result.checks)
+    return ended and trial.role == "runner" and not survey.steps_in_one_place
 
 
 def _with_fewer_ends(unsaved: Finding, trials: Mapping[str, Trial], survey: Survey) -> str:
@@ -129,7 +137,7 @@ def _change(check: str, trial: Trial, result: Result, survey: Survey) -> str:
         return _CHANGES[check]
     if trial.role == "connection":
         return _CLIENT
-    if result.verdict == "regressed":
+    if result.verdict == "regressed" or (trial.role == "driver" and not survey.saves):
         return _SAVE
     if trial.hangs and trial.role != "simulator" and survey.steps_in_one_place:
         return _WATCHDOG

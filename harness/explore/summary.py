@@ -1,10 +1,12 @@
 """All that an exploration has to say beside its runs, as plain values for every kind of report."""
 
+# msgspec evaluates the annotations, and Python 3.9 has no `|` for types.
+# ruff: noqa: UP045
 from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Optional
 
 import attrs
 import tomli_w
@@ -15,7 +17,7 @@ from harness.explore.findings import Finding
 from harness.explore.survey import Checkpoint, Survey
 
 _LEARNERS = {
-    None: "No update was seen, so learning is not checked; see harness.record_update.",
+    None: "No update was seen, so a restart cannot be judged; see harness.record_update.",
     "driver": "The learner is in the driver's process.",
     "runner": "The learner is in a runner's process.",
     "apart": "The learner has a process of its own.",
@@ -31,6 +33,9 @@ class Summary:
     not_tried: dict[str, str]
     #: A `[tool.rl-harness]` table.
     gate: str
+    #: Those of `not_tried` that apply, and for which there was no time.
+    left_out: list[str] = attrs.Factory(list)
+    protection: Optional[str] = None
 
 
 def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:

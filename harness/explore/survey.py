@@ -80,6 +80,13 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     updates: int = 1
     #: A deadline that leaves the time to get there, if the usual one does not.
     deadline: Optional[float] = None
+    #: How the user's files were kept from the run.
+    protection: Optional[str] = None
+
+    @property
+    def save_unseen(self) -> bool:
+        """Whether it may yet save, later than it was watched for."""
+        return not (self.saves or self.ended)
 
     @property
     def saves_for_all(self) -> bool:
@@ -131,6 +138,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         runner_steps=max(1, runners[0].steps.between(since, moment)),
         all_steps=max(2, control.steps.between(since, moment)),
         updates=max(1, sum(tally.between(since, moment) for tally in control.updates.values())),
+        protection=next((each.protection for each in control.all(events.Protected)), None),
         deadline=round(usual + needed) if needed > usual else None,
     )
 

@@ -30,6 +30,8 @@ class _Link:
 
 
 _link: _Link | None = None
+#: The stamps of source files, by their paths, that are to go with the next message.
+sources: dict[str, str] = {}
 
 
 def _own() -> _Link:
@@ -62,11 +64,15 @@ def tell(kind: str, **fields: Any) -> dict[str, Any]:
     link = _own()
     message = {"kind": kind, "pid": os.getpid(), "token": link.run["token"], **fields}
     with link.lock:
+        # Any process may list its sources. That gives it no part in training.
+        link.has_spoken |= kind != "sources"
+        if sources:
+            message["sources"] = dict(sources.popitem() for _ in range(len(sources)))
         # A signal handler may speak while its thread waits for an answer. Each then has a line.
         line, link.socket = link.socket, None
         try:
             if line is None:
-                line, link.has_spoken = _socket.socket(), True
+                line = _socket.socket()
                 line.settimeout(None)
                 line.connect(("127.0.0.1", link.run["port"]))
             line.sendall(json.dumps(message, default=repr).encode("ascii") + b"\n")
@@ -102,11 +108,20 @@ def slot(seat: str, **more: Any) -> tuple[int, Any]:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
             if seat not in link.slots:
                 more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
+                more["versions"] = _versions(more["packages"])
                 number = tell("join", driver=driver(), **json.loads(seat), **more)["slot"]
                 start = number * wire.SLOT
                 link.slots[seat] = number, link.cells[start : start + wire.SLOT]
     found: tuple[int, Any] = link.slots[seat]
     return found
+
+
+def _versions(packages: list[str]) -> dict[str, str]:
+    found = {
+        name: getattr(sys.modules[name], "__dict__", {}).get("__version__") for name in packages
+    }
+    found["python"] = sys.version.split()[0]
+    return {name: str(version) for name, version in found.items() if version}
 
 
 def count(event: str) -> dict[str, Any]:

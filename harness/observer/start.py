@@ -17,6 +17,7 @@ from . import (
     simulators,
     sites,
     sockets,
+    sources,
     wire,
     workers,
 )
@@ -28,6 +29,7 @@ def start() -> None:
         os.register_at_fork(after_in_child=_after_fork)
     roles.inherit()
     serves = os.environ.get(wire.ROLE) == "server"
+    sources.install()
     if not serves:
         for part in (lifetime, simulators, helpers, handover, reuse, sockets):
             part.install()

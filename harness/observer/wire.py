@@ -6,6 +6,8 @@ The observer counts there, and speaks only when a count reaches the mark that th
 Messages are lines of JSON on a loopback connection, and each one is answered.
 """
 
+import os
+
 #: Environment variables: the run's description, and what a process inherits from its parent.
 RUN = "RL_HARNESS_RUN"
 BOOT = "RL_HARNESS_BOOT"
@@ -36,3 +38,8 @@ NEVER = 2**62
 
 #: How many of the addresses that envs connect to are recorded.
 MOST_ADDRESSES = 16
+
+
+def stamp(status: os.stat_result) -> str:
+    """It differs once a file has been written or replaced, even if its time was then put back."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

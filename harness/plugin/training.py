@@ -37,15 +37,19 @@ def training_check(
     the fault cannot be made on this host, or if the built-in workload has no Ray to run on.
     """
 
+    from harness.cli.outputs import Reports
+    from harness.run.client.config import REPORTS
     from harness.run.client.keywords import plan_of
 
     def check(*faults: str | Fault, must_fire: bool = True, **options: Any) -> Result:
         __tracebackhide__ = True
+        reports = Reports.take(options)
         plan = plan_of(*faults, **options)
         if reason := _rl_harness_checker.lack(plan):
             pytest.skip(reason)
         result = _rl_harness_checker.run(plan)
         request.node.stash.setdefault(_RESULTS, []).append(result)
+        reports.write([result])
         if must_fire and result.unfired:
             pytest.fail(f"{result}\nfault never fired: {'; '.join(result.unfired)}", pytrace=False)
         return result
@@ -53,6 +57,8 @@ def training_check(
     # So that editors, and `inspect`, show every option.
     *options, _ = inspect.signature(check).parameters.values()
     options += list(inspect.signature(plan_of).parameters.values())[1:]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    options += [inspect.Parameter(kind, keyword, default=None) for kind in REPORTS]
     check.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     return check
 

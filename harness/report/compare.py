@@ -10,13 +10,12 @@ from typing import Any, Optional
 
 import attrs
 import msgspec
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from harness.core.errors import UsageError, unknown
 from harness.core.judge.table import VERDICTS
+from harness.report import tables
 from harness.report.documents import FORMAT
 from harness.report.text import assignments, printable
 
@@ -111,17 +110,15 @@ def show(out: Console, cells: Sequence[Cell]) -> None:
     changed = sorted((c for c in cells if c.way != _SAME), key=lambda c: ways.index(c.way))
     old, new = [r for c in cells for r in c.old], [r for c in cells for r in c.new]
     if changed:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for heading in ("scenario", "setup", _heading("old", old), _heading("new", new), "change"):
-            table.add_column(Text(printable(heading)), overflow="fold")
+        rows: list[list[str | Text]] = []
         for cell in changed:
             run = (cell.old or cell.new)[0]
             setup = run.setup + (f" ({assignments(run.set)})" if run.set else "")
             name = run.name or " + ".join(run.faults)
             words = [name, setup, _verdicts(cell.old), _verdicts(cell.new)]
-            table.add_row(*(Text(printable(w)) for w in words), Text(cell.way, _WAYS[cell.way]))
-        out.print(table)
-        out.print()
+            rows.append([*words, Text(cell.way, _WAYS[cell.way])])
+        sides = _heading("old", old), _heading("new", new)
+        tables.show(out, ["scenario", "setup", *sides, "change"], rows)
     notes = [note for cell in changed if cell.old and cell.new for note in _resettings(cell)]
     for line in [*dict.fromkeys(notes), _summary(cells)]:
         out.print(Text(printable(line)), soft_wrap=True)

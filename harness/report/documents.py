@@ -10,7 +10,7 @@ import attrs
 
 from harness.core.result import Result
 from harness.explore.summary import Summary
-from harness.report.text import advice_lines, check_lines, printable
+from harness.report.text import advice_lines, answer, check_lines, printable, protection_lines
 
 FORMAT = 1
 
@@ -18,7 +18,8 @@ FORMAT = 1
 def as_json(results: Sequence[Result], summary: Summary | None = None) -> str:
     runs = [attrs.asdict(result) for result in results]
     more = {"exploration": attrs.asdict(summary)} if summary else {}
-    return json.dumps({"format": FORMAT, "runs": runs, **more}, indent=2) + "\n"
+    report = {"format": FORMAT, "answer": answer(results, summary), "runs": runs, **more}
+    return json.dumps(report, indent=2) + "\n"
 
 
 def as_junit(results: Sequence[Result], summary: Summary | None = None) -> str:
@@ -31,6 +32,8 @@ def as_junit(results: Sequence[Result], summary: Summary | None = None) -> str:
         case = _add(suite, "testcase", classname="rl-harness.not-tried", name=name, time="0")
         _add(case, "skipped", message=f"not tried: {reason}")
     suite.set("tests", str(len(suite)))
+    said = [answer(results, summary), *protection_lines(results, summary)]
+    _add(suite, "system-out").text = "\n".join(said)
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     suite.set("errors", "0")
@@ -55,6 +58,8 @@ def _add_case(suite: ElementTree.Element, result: Result) -> None:
         "mode",
     ):
         _add(properties, "property", name=name, value=str(getattr(result, name)))
+    if result.protection:
+        _add(properties, "property", name="protection", value=result.protection)
     for loss in result.lost:
         _add(properties, "property", name="lost", value=loss["name"])
     message = f"{result.verdict}: {result.reason}"

@@ -15,9 +15,10 @@ from harness.core.result import Result
 from harness.explore.findings import Finding, briefly
 from harness.explore.summary import Summary
 from harness.report.terminal import WIDTH
-from harness.report.text import loss_lines, printable, steps_lost
+from harness.report.text import answer, loss_lines, printable, protection_lines, steps_lost
 
 _LABEL = 11
+_NO_FAILURE = ("recovered", "inconclusive")
 _PARTICULARS = r"\S*[\d/\\]\S*"
 
 
@@ -27,7 +28,7 @@ def first_of(finding: Finding, results: Sequence[Result]) -> Result:
 
 def outcomes_of(finding: Finding, results: Sequence[Result]) -> dict[str, list[str]]:
     """Its runs, by what they showed. That is left empty where the finding has said it."""
-    shown = {r.name: briefly(r.reason, r) for r in results if r.verdict != "recovered"}
+    shown = {r.name: briefly(r.reason, r) for r in results if r.verdict not in _NO_FAILURE}
     own = {name: shown.get(name, "") for name in finding.runs}
     # Runs that differ only in their figures or their folders showed the same.
     gists = {re.sub(_PARTICULARS, "", finding.reason): ""}
@@ -45,7 +46,7 @@ def cost_of(result: Result) -> str:
         costs.insert(0, f"steps lost: {steps_lost(result)}")
     if result.recovery_seconds is not None:
         costs.insert(0, f"back in {result.recovery_seconds:.1f} s")
-    if result.verdict == "recovered" and any(c.get("launches", 1) > 1 for c in result.checks):
+    if result.came_back and any(c.get("launches", 1) > 1 for c in result.checks):
         costs.insert(0, "the job ended, and had to be started again")
     unless = f", unless a watchdog of yours takes over {result.deadline:.0f} s (give --deadline)"
     lasting = {
@@ -56,6 +57,38 @@ def cost_of(result: Result) -> str:
         "degraded": f"part of the pace, for the rest of the run{unless}",
     }
     return "; ".join(filter(None, [lasting.get(result.verdict), *costs])) or "nothing that was seen"
+
+
+def recovered_lines(recovered: Sequence[Result]) -> list[str]:
+    """What each run cost, and what it owed and was allowed to leave unchecked."""
+    lines = []
+    for result in recovered:
+        owed = (check for check in result.checks if "owed" in check)
+        unseen = "".join(f"; owed and not checked: {c['name']} ({c['reason']})" for c in owed)
+        lines.append(f"{result.name}: {cost_of(result)}{unseen}")
+    return lines
+
+
+def unchecked_lines(recovered: Sequence[Result]) -> list[str]:
+    """What else could not be seen, and in which of these runs."""
+    runs = collections.defaultdict(list)
+    for result in recovered:
+        for check in result.checks:
+            if check["status"] == "not checked" and "owed" not in check:
+                runs[check["name"], check["reason"]].append(result.name)
+    return [
+        f"{name}, in {'each run' if len(names) == len(recovered) else ', '.join(names)}: {reason}"
+        for (name, reason), names in runs.items()
+    ]
+
+
+def inconclusive(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """By their reasons."""
+    runs = collections.defaultdict(list)
+    for result in results:
+        if result.verdict == "inconclusive":
+            runs[briefly(result.reason, result)].append(result)
+    return runs
 
 
 def by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
@@ -102,7 +135,9 @@ class _Page:
 
 def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
     page = _Page(out)
-    page.section("What was seen", summary.seen)
+    page.line(answer(results, summary), "bold")
+    page.line()
+    page.section("What was seen", [*summary.seen, *protection_lines(results, summary)])
     page.line(heading_of(summary, results), "bold")
     page.line()
     for number, finding in enumerate(summary.findings, 1):
@@ -116,22 +151,13 @@ def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
         page.field("change", finding.change.splitlines())
         page.line()
     recovered = [result for result in results if result.verdict == "recovered"]
-    page.section("Recovered", [f"{result.name}: {cost_of(result)}" for result in recovered])
-    page.section("Not checked in any of those", _never_checked(recovered))
-    unsure = [result for result in results if result.verdict == "inconclusive"]
-    page.section("Inconclusive", [f"{result.name}: {result.reason}" for result in unsure])
+    page.section("Recovered", recovered_lines(recovered))
+    page.section("Not checked in those", unchecked_lines(recovered))
+    unsure = ((", ".join(r.name for r in runs), why) for why, runs in inconclusive(results).items())
+    page.section("Inconclusive", [f"{names}: {why}" for names, why in unsure])
     untried = by_reason(summary.not_tried).items()
     page.section("Not tried", [f"{', '.join(names)}: {reason}" for reason, names in untried])
     if summary.gate:
         heading = "To gate CI on these, put this in pyproject.toml and run `rl-harness check`"
         page.line(heading, "bold")
         page.line(f"\n{summary.gate}")
-
-
-def _never_checked(results: Sequence[Result]) -> list[str]:
-    unseen = [
-        {c["name"]: c["reason"] for c in result.checks if c["status"] == "not checked"}
-        for result in results
-    ]
-    always = [name for name in next(iter(unseen), ()) if all(name in each for each in unseen)]
-    return [f"{name}: {unseen[0][name]}" for name in always]

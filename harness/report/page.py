@@ -19,10 +19,13 @@ from harness.explore.summary import Summary
 from harness.report import exploration, timeline
 from harness.report.text import (
     advice_lines,
+    answer,
     assignments,
     loss_lines,
     ordered_checks,
     printable,
+    protection_lines,
+    status_of,
     steps_lost,
 )
 from harness.system.files import tail
@@ -36,7 +39,7 @@ _VERDICTS = {
     "regressed": ("↶", "training came back without something that it had learnt"),
     "crashed": ("✕", "training ended for good"),
     "corrupted": ("≠", "training goes on with wrong data or weights"),
-    "inconclusive": ("?", "the run shows nothing either way"),
+    "inconclusive": ("?", "the run does not show enough either way"),
 }
 
 _LOG_BYTES = 64 * 1024
@@ -78,6 +81,7 @@ def as_html(results: Sequence[Result], summary: Summary | None = None) -> str:
         steps_lost=steps_lost,
         ordered_checks=ordered_checks,
         loss_lines=loss_lines,
+        status_of=status_of,
     )
     templates.globals.update(
         exploration=exploration,
@@ -87,6 +91,8 @@ def as_html(results: Sequence[Result], summary: Summary | None = None) -> str:
         height=timeline.HEIGHT,
     )
     page = templates.get_template("page.html").render(
+        answer=answer(results, summary),
+        protection=protection_lines(results, summary),
         runs=runs,
         summary=summary,
         results=results,

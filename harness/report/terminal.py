@@ -6,14 +6,22 @@ import collections
 from collections.abc import Sequence
 from typing import IO
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from harness.core.result import Result
 from harness.frameworks.rllib.workload import untested
-from harness.report.text import advice_lines, assignments, check_lines, printable, steps_lost
+from harness.report import tables
+from harness.report.text import (
+    advice_lines,
+    answer,
+    assignments,
+    check_lines,
+    printable,
+    protection_lines,
+    status_of,
+    steps_lost,
+)
 
 _COLOURS = {"recovered": "green", "degraded": "yellow", "inconclusive": "cyan"}
 #: Of a file or a pipe, such as a CI job's log.
@@ -28,18 +36,16 @@ def console(file: IO[str] | None = None, stderr: bool = False) -> Console:
 
 
 def show_runs(out: Console, results: Sequence[Result]) -> None:
-    """A row a run, within 80 columns, and then the proof that each fired."""
+    """The answer, a row a run, and then the proof that each fired."""
+    _show_answer(out, results)
     setups = collections.Counter(name for name, _ in {(r.name, r.setup) for r in results})
-    table = _table("scenario", "verdict")
-    table.add_column("back in", justify="right", no_wrap=True)
-    table.add_column("steps lost", justify="right", max_width=14)
-    table.add_column("root cause", no_wrap=True)
     names = [r.name + f" ({r.setup})" * (setups[r.name] > 1) for r in results]
+    rows: list[list[str | Text]] = []
     for result, name in zip(results, names):
         seconds = "-" if result.recovery_seconds is None else f"{result.recovery_seconds:.1f} s"
-        rest = [seconds, steps_lost(result), result.cause]
-        table.add_row(_text(name), _verdict(result), *map(_text, rest))
-    _print(out, table)
+        rows.append([name, _verdict(result), seconds, steps_lost(result), result.cause])
+    figures = ("back in", "steps lost")
+    tables.show(out, ["scenario", "verdict", *figures, "root cause"], rows, figures)
     for result, name in zip(results, names):
         more = result.fired - len(result.proofs)
         proofs = [*result.proofs, *[f"and {more} more"] * (more > 0)] or ["never fired"]
@@ -48,13 +54,19 @@ def show_runs(out: Console, results: Sequence[Result]) -> None:
 
 
 def show_grid(out: Console, results: Sequence[Result]) -> None:
-    """A row a scenario, and a column a profile."""
+    """The answer, and then a row a scenario and a column a profile."""
+    _show_answer(out, results)
     profiles = list(dict.fromkeys(result.profile for result in results))
-    table = _table("scenario", *(profile or "its own settings" for profile in profiles))
+    rows: list[list[str | Text]] = []
     for name in dict.fromkeys(result.name for result in results):
         cells = {r.profile: _verdict(r, timed=True) for r in results if r.name == name}
-        table.add_row(_text(name), *(cells.get(profile, "") for profile in profiles))
-    _print(out, table)
+        rows.append([name, *(cells.get(profile, "") for profile in profiles)])
+    tables.show(out, ["scenario", *(profile or "its own settings" for profile in profiles)], rows)
+
+
+def _show_answer(out: Console, results: Sequence[Result]) -> None:
+    out.print(Text(answer(results), style="bold"), soft_wrap=True)
+    out.print()
 
 
 def show_notes(out: Console, results: Sequence[Result], survey: bool = False) -> None:
@@ -71,6 +83,7 @@ def show_notes(out: Console, results: Sequence[Result], survey: bool = False) ->
             checks = check_lines(result) if detailed and result.fired else []
             lines += [f"  {line}" for line in (*checks, *advice_lines(result))]
     notes = [*_unchecked(results, survey), *(n for r in results for n in _conditions(r, survey))]
+    notes += protection_lines(results)
     if judged := [result.as_expected for result in results if result.expected]:
         notes.append(f"As expected: {sum(judged)} of {len(judged)}.")
     for line in [*lines, *[""] * bool(lines), *dict.fromkeys(notes)]:
@@ -80,7 +93,7 @@ def show_notes(out: Console, results: Sequence[Result], survey: bool = False) ->
 def _unchecked(results: Sequence[Result], survey: bool) -> list[str]:
     """For runs whose checks are not listed one by one: their warnings, and what was not seen."""
     counts = collections.Counter(
-        f"{check['name']}: {check['status']} ({check['reason']})"
+        f"{check['name']}: {status_of(check)} ({check['reason']})"
         for result in results
         for check in result.checks * (survey or not result.command)
         if check["status"] == "warning"
@@ -110,18 +123,6 @@ def _conditions(result: Result, survey: bool) -> list[str]:
     if result.host and "Wine" in result.host:
         notes.append(f"Host: {result.host}")
     return notes
-
-
-def _table(*headings: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-    for heading in headings:
-        table.add_column(_text(heading), overflow="fold", min_width=12 * (heading == "verdict"))
-    return table
-
-
-def _print(out: Console, table: Table) -> None:
-    out.print(table)
-    out.print()
 
 
 def _verdict(result: Result, timed: bool = False) -> Text:

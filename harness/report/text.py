@@ -3,13 +3,56 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.core.judge.findings import NOT_APPLICABLE
+from harness.core.judge.table import VERDICTS
 from harness.core.result import Result
+from harness.explore.summary import Summary
 
 _WHEN = ("before", "after")
 _UNITS = {"optimizer": " steps", "replay-buffer": " entries"}
+_PROTECTIONS = {
+    "private-view": "each run had a private view of your files",
+    "stop-any-writer": "a run was stopped before any of its programs could change your files",
+    "stop-python-writers": (
+        "a run was stopped before its Python code could change your files; "
+        "compiled code and other programs were not watched"
+    ),
+}
+
+
+def answer(results: Sequence[Result], summary: Summary | None = None) -> str:
+    """The line that a report opens with. It has none of the user's text."""
+    counts = collections.Counter(result.verdict for result in results)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+    unmet = {result.verdict for result in results if not result.as_expected}
+    if summary and summary.left_out:
+        tally += ", " * bool(tally) + f"{len(summary.left_out)} not tried in time"
+    if not tally:
+        return "Not known: no fault could be tried"
+    if results and not any(result.expected for result in results):
+        return f"{_count(len(results), 'run')}: {tally}"
+    if unmet - {"inconclusive"}:
+        found = f", with {_count(len(summary.findings), 'finding')}" if summary else ""
+        survives = set(counts) <= {"recovered", "inconclusive"}
+        return f"{'Not as expected' if survives else 'Training did not survive'}{found}: {tally}"
+    if unmet or (summary and summary.left_out):
+        return f"Not known whether training survives: {tally}"
+    return f"{'Training survived' if set(counts) == {'recovered'} else 'As expected'}: {tally}"
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def protection_lines(results: Sequence[Result], summary: Summary | None = None) -> list[str]:
+    """Nothing for runs of a release that did not record it."""
+    used = {each.protection for each in (*results, summary) if each}
+    return [
+        f"File protection: {name} ({how})." for name, how in _PROTECTIONS.items() if name in used
+    ]
 
 
 def printable(text: str) -> str:
@@ -28,20 +71,30 @@ def steps_lost(result: Result) -> str:
 
 
 def ordered_checks(result: Result) -> list[dict[str, Any]]:
+    """Those that apply, the gravest first."""
     order = {"failed": 0, "warning": 1, "not checked": 2}
-    return sorted(result.checks, key=lambda check: order.get(check["status"], len(order)))
+    apply = (check for check in result.checks if check["status"] != NOT_APPLICABLE)
+    return sorted(apply, key=lambda c: (order.get(c["status"], len(order)), "owed" not in c))
+
+
+def status_of(check: Mapping[str, Any]) -> str:
+    waived = ", which --allow-unchecked accepts" * check.get("allowed", False)
+    return str(check["status"]) + f", though {check.get('owed')}{waived}" * ("owed" in check)
+
+
+def warnings_of(result: Result) -> list[str]:
+    warned = (check for check in result.checks if check["status"] == "warning")
+    return [f"{check['name']}: warning ({check['reason']})" for check in warned]
 
 
 def check_lines(result: Result) -> list[str]:
-    """Every check. Those that need no explaining are only named."""
+    """Every check that applies. Those that need no explaining are only named."""
     lines, names = [], collections.defaultdict(list)
     for check in ordered_checks(result):
         name, status, reason = check["name"], check["status"], check["reason"]
-        explained = status != "passed" and (
-            status != "not checked" or result.verdict == "recovered"
-        )
-        if explained:
-            lines.append(f"{name}: {status}" + (f" ({reason})" if reason != result.reason else ""))
+        if status != "passed" and (status != "not checked" or result.came_back):
+            said = f"{status_of(check)} ({reason})" if reason not in result.reason else status
+            lines.append(f"{name}: {said}")
         else:
             names[status].append(name)
     lines += [f"{status}: {', '.join(each)}" for status, each in names.items()]

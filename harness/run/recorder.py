@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import importlib.metadata
 import os
 import time
 from pathlib import Path
@@ -30,7 +31,8 @@ class Recorder:
         #: The size of the log at each firing, and at each of our own notes.
         self.landmarks: list[int] = []
         started = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-        run = events.Run(plan, rules=2, started=started, **header)
+        version = importlib.metadata.version("rl4rs-harness")
+        run = events.Run(plan, rules=2, started=started, version=version, **header)
         self._history.write(history.encode(run))
         self.evidence = Evidence.of([run])
 

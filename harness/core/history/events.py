@@ -30,6 +30,8 @@ class Run(Event, tag="run"):
     host: Optional[str] = None
     environment: dict[str, Optional[str]] = {}
     supervisor: Optional[int] = None
+    #: The harness's.
+    version: Optional[str] = None
 
 
 class Protected(Event, tag="protected"):
@@ -210,6 +212,8 @@ class Imported(Event, tag="imported"):
     """A runner or a learner has these frameworks' packages. Each is recorded once."""
 
     packages: list[str]
+    #: Of those that have one, and of `python`.
+    versions: dict[str, str] = {}
 
 
 class Holdings(Event, tag="holdings"):

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 PASSED, FAILED, WARNING, NOT_CHECKED = "passed", "failed", "warning", "not checked"
+NOT_APPLICABLE = "not applicable"
 
 
 @attrs.frozen
@@ -18,6 +19,8 @@ class Finding:
     #: Whether it holds however the run goes on. Other findings are about the time looked at.
     final: bool = False
     evidence: dict[str, Any] = attrs.Factory(dict)
+    #: Whether what was not checked is beside what the faults put at risk, so that it is never owed.
+    excused: bool = False
 
 
 def passed(reason: str, *, final: bool = False, **evidence: Any) -> Finding:
@@ -32,6 +35,18 @@ def warning(reason: str, *, final: bool = False, **evidence: Any) -> Finding:
     return Finding(WARNING, reason, None, final, evidence)
 
 
-def not_checked(reason: str, row: str | None = None, *, final: bool = False) -> Finding:
+def not_checked(
+    reason: str,
+    row: str | None = None,
+    *,
+    final: bool = False,
+    excused: bool = False,
+    **evidence: Any,
+) -> Finding:
     """With a `row`, what could not be seen is needed for a verdict."""
-    return Finding(NOT_CHECKED, reason, row, final)
+    return Finding(NOT_CHECKED, reason, row, final, evidence, excused)
+
+
+def not_applicable(reason: str) -> Finding:
+    """The run has nothing of the kind that the check looks at."""
+    return Finding(NOT_APPLICABLE, reason, final=True)

@@ -55,6 +55,7 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     later = [look for look in evidence.holders[start.holder] if look.t >= start.t]
     lost: dict[str, Loss] = {}
     unknown: list[str] = []
+    kept: set[str] = set()
     for key, before in saved.parts.items():
         # A part that is made of several arrays has a key for each.
         name = key.partition("/")[0]
@@ -72,7 +73,11 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
                 lost.setdefault(name, Loss(name, *_shown(before, after), start.framework))
             elif answer is None:
                 unknown.append(name)
-    return list(lost.values()), [name for name in dict.fromkeys(unknown) if name not in lost]
+            else:
+                kept.add(name)
+    # Of a model's many arrays, some have hardly moved from where they began. The others tell.
+    told = lost.keys() | (kept & {"weights"})
+    return list(lost.values()), [name for name in dict.fromkeys(unknown) if name not in told]
 
 
 def _part_of(look: State, key: str) -> Part:

@@ -38,7 +38,35 @@ class Resume:
     @property
     def leads(self) -> bool:
         """Whether it has weights. Other holders only go along with those that do."""
-        return self.start.late or "weights" in self.start.parts
+        return _has_weights(self.start)
+
+
+def _has_weights(look: State) -> bool:
+    return look.late or "weights" in look.parts
+
+
+def learners_at_work(run: Evidence) -> list[State]:
+    """The looks at holders with weights that were taken as they made an update."""
+    return [look for look in run.all(State) if look.moment in _AT_WORK and _has_weights(look)]
+
+
+def kept_its_weights(evidence: Evidence, resume: Resume) -> bool:
+    """Whether only the optimizer is new: a worker's own, or one that the script often renews."""
+    start, control = resume.start, evidence.control
+    renews = start.pid == resume.former[-1].pid and start.shape in _routine(control)
+    return _outlived(evidence, resume) or (renews and not (resume.origin or resume.from_scratch))
+
+
+def _outlived(evidence: Evidence, resume: Resume) -> bool:
+    """Shared weights live on in the driver, whatever becomes of a worker's optimizer."""
+    drivers = [life for life in evidence.lives("driver") if life.born < resume.former[0].t]
+    return resume.start.shared and any(life.ended > resume.start.t for life in drivers)
+
+
+@functools.lru_cache(maxsize=4)
+def _routine(control: Evidence | None) -> set[str]:
+    """The shapes of the holders that follow each other with no fault."""
+    return {resume.start.shape for resume in _successions(control, 0.0)} if control else set()
 
 
 def of(evidence: Evidence) -> list[Resume]:
@@ -50,8 +78,7 @@ def of(evidence: Evidence) -> list[Resume]:
 @functools.lru_cache(maxsize=4)
 def _of(evidence: Evidence, control: Evidence | None, looks: int) -> list[Resume]:
     """The last two arguments tell the cache when the answer can have changed."""
-    routine = {resume.start.shape for resume in _successions(control, 0.0)} if control else set()
-    troubles = _troubles(evidence)
+    routine, troubles = _routine(control), _troubles(evidence)
     found = []
     for resume in _successions(evidence, evidence.struck):
         since = [t for t in troubles if _last_at_work(resume.former) < t < resume.start.t]
@@ -144,10 +171,7 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
             return attrs.evolve(resume, origin=origin)
     if start.late:
         return _by_its_load(evidence, resume, earlier)
-    # Shared weights live on in the driver, whatever becomes of a worker's optimizer.
-    drivers = [life for life in evidence.lives("driver") if life.born < resume.former[0].t]
-    kept = start.shared and any(life.ended > start.t for life in drivers)
-    return attrs.evolve(resume, from_scratch=start.new and not kept)
+    return attrs.evolve(resume, from_scratch=start.new and not _outlived(evidence, resume))
 
 
 def _nearness(start: State, look: State) -> tuple[bool, bool, float]:

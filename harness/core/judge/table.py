@@ -25,6 +25,8 @@ PASSED = "passed"
 
 #: Three ways to be inconclusive: nothing can be judged; a fault is missing; time was too short.
 NO_BASIS, UNPROVED, TOO_SOON = "no basis", "unproved", "too soon"
+#: And a fourth: all went well that could be seen, but a check that was owed could not tell.
+UNCHECKED = "unchecked"
 
 ROWS = {
     NO_BASIS: "inconclusive",
@@ -36,6 +38,7 @@ ROWS = {
     "starved": "starved",
     "degraded": "degraded",
     TOO_SOON: "inconclusive",
+    UNCHECKED: "inconclusive",
 }
 
 
@@ -45,6 +48,12 @@ class Judgement:
     reason: str
     #: By the names of their checks.
     findings: Mapping[str, Finding] = attrs.Factory(dict)
+
+    @property
+    def missing_evidence(self) -> list[str]:
+        """The owed checks that could not tell, if nothing else kept the run from `recovered`."""
+        rows = {name: finding.row for name, finding in self.findings.items() if finding.row}
+        return list(rows) if set(rows.values()) == {UNCHECKED} else []
 
 
 def rank(finding: Finding) -> int:
@@ -56,4 +65,9 @@ def judgement_of(findings: Mapping[str, Finding]) -> Judgement:
     worst = min(findings.values(), key=rank)
     if worst.row is None:
         return Judgement("recovered", findings["hold"].reason, findings)
-    return Judgement(ROWS[worst.row], worst.reason, findings)
+    judgement = Judgement(ROWS[worst.row], worst.reason, findings)
+    if names := judgement.missing_evidence:
+        lack = f"{worst.evidence['owed']}, and {names[0]} was not checked: {worst.reason}"
+        options = " ".join(f"--allow-unchecked {name}" for name in names)
+        return attrs.evolve(judgement, reason=f"{lack}. To do without, give {options}")
+    return judgement

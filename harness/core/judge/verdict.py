@@ -10,7 +10,7 @@ import attrs
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import control, figures, findings, recovery, table
+from harness.core.judge import control, figures, findings, obligations, recovery, table
 from harness.core.judge.case import Case
 from harness.core.judge.checks import CHECKS, basis, folder
 from harness.core.judge.findings import Finding
@@ -18,7 +18,13 @@ from harness.core.judge.table import Judgement
 from harness.core.roles import SCRIPT, Trainer
 from harness.core.timing import timing_of
 
-_GRAVITY = (findings.FAILED, findings.WARNING, findings.NOT_CHECKED, findings.PASSED)
+_GRAVITY = (
+    findings.FAILED,
+    findings.WARNING,
+    findings.NOT_CHECKED,
+    findings.PASSED,
+    findings.NOT_APPLICABLE,
+)
 
 
 def decide(evidence: Evidence, now: float) -> Judgement | None:
@@ -32,11 +38,17 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
     trainers = recovery.judged(evidence) or [Trainer(SCRIPT, now)]
     cases = [Case.of(evidence, trainer, now, timing) for trainer in trainers]
     answers = [{name: check(case) for name, check in CHECKS.items()} for case in cases]
-    found = {name: _gravest([answer[name] for answer in answers]) for name in CHECKS}
+    found = _joined(answers)
     worst = min(found.values(), key=table.rank)
     if worst.final and worst.row:
         return _cut_short(found)
-    return table.judgement_of(found) if all(map(_is_settled, cases, answers)) else None
+    if not all(map(_is_settled, cases, answers)):
+        return None
+    owing = [
+        {name: obligations.applied(case, name, finding) for name, finding in answer.items()}
+        for case, answer in zip(cases, answers)
+    ]
+    return table.judgement_of(_joined(owing))
 
 
 def judge(evidence: Evidence) -> Judgement | None:
@@ -50,6 +62,7 @@ def as_event(evidence: Evidence, judgement: Judgement) -> events.Verdict:
         for name, finding in judgement.findings.items()
     ]
     cost = figures.of(evidence, judgement.verdict)
+    cost["missing_evidence"] = judgement.missing_evidence
     return events.Verdict(judgement.verdict, judgement.reason, checks, cost)
 
 
@@ -61,8 +74,13 @@ def _is_settled(case: Case, answer: dict[str, Finding]) -> bool:
     return case.over or (case.held and not rows and not case.on_detour)
 
 
-def _gravest(found: list[Finding]) -> Finding:
-    return min(found, key=lambda finding: (table.rank(finding), _GRAVITY.index(finding.status)))
+def _joined(answers: list[dict[str, Finding]]) -> dict[str, Finding]:
+    """Of each check, its gravest finding about any trainer."""
+    return {name: min((answer[name] for answer in answers), key=_gravity) for name in CHECKS}
+
+
+def _gravity(finding: Finding) -> tuple[int, int]:
+    return table.rank(finding), _GRAVITY.index(finding.status)
 
 
 def _cut_short(found: dict[str, Finding]) -> Judgement:

@@ -32,12 +32,15 @@ _TABLE = "tool.rl-harness"
 #: The command's name and the distribution's, without their punctuation.
 _NAMES = ("rlharness", "rl4rsharness")
 _VERSION = 1
+#: The kinds of report. Each is an option, a key and a keyword, whose value is a file's name.
+REPORTS = {"json": "JSON", "junit": "JUnit XML", "html": "one page", "markdown": "Markdown"}
 
 
 @attrs.frozen
 class Config:
     request: Request = attrs.Factory(Request)
     scenarios: Mapping[str, Scenario] = attrs.Factory(dict)
+    reports: Mapping[str, str] = attrs.Factory(dict)
 
 
 def load(path: Path | None) -> Config:
@@ -135,6 +138,7 @@ def _read(table: Any, where: str, readers: Mapping[str, Callable[[Any], Any]]) -
 def _config(table: Any) -> Config:
     fields = _read(table, _TABLE, _TOP)
     fields.pop("format", None)
+    reports = {kind: fields.pop(kind) for kind in REPORTS if kind in fields}
     scenarios = {}
     for name, entry in fields.pop("scenarios", {}).items():
         where = f"{_TABLE}.scenarios.{name}"
@@ -143,7 +147,7 @@ def _config(table: Any) -> Config:
             scenarios[name] = Scenario(
                 name, own.pop("faults", ()), settings=own.pop("set", {}), **own
             )
-    return Config(Request(overrides=fields.pop("set", {}), **fields), scenarios)
+    return Config(Request(overrides=fields.pop("set", {}), **fields), scenarios, reports)
 
 
 def _typed(kind: type, description: str) -> Callable[[Any], Any]:
@@ -190,6 +194,7 @@ _SHARED: dict[str, Callable[[Any], Any]] = {
 _SHARED.update({name.replace("-", "_"): reader for name, reader in _SHARED.items()})
 _TOP = {
     **_SHARED,
+    **dict.fromkeys(REPORTS, _typed(str, "the name of a file")),
     "format": _format,
     "command": _command,
     "server": _command,

@@ -65,7 +65,8 @@ class Request:
         # Ray's services watch their parents, and its monitor weighs whole processes. A fork would
         # change both.
         delicate = scenario.has("memory-pressure") or any(map(hits_ray_itself, scenario.faults))
-        learns = scenario.needs_learning and not self.command
+        restart = _restarts(self.restart if scenario.restart is None else scenario.restart)
+        learns = (scenario.needs_learning or restart) and not self.command
         warm = not self.command if self.warm is None else self.warm
         warm = warm and all(framework.can_be_warm() for framework in warmed_for(self.packages))
         warm = warm and machine.CAN_FORK_WARM and not delicate
@@ -88,7 +89,7 @@ class Request:
             nodes=scenario.targets("node"),
             deadline=scenario.deadline or self.deadline,
             hold=scenario.hold or self.hold or (_BUILT_IN_HOLD if learns else None),
-            restart=_restarts(self.restart if scenario.restart is None else scenario.restart),
+            restart=restart,
             cwd=self.cwd,
             allow_loss=dict.fromkeys(map(keys.part_name, (*self.allow_loss, *scenario.allow_loss))),
             allow_unchecked=dict.fromkeys(map(keys.one_of(*CHECKS), unchecked)),

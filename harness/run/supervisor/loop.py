@@ -25,6 +25,7 @@ from harness.core.units import parse_address
 from harness.frameworks.outside import known
 from harness.run import stored
 from harness.run.recorder import LOG, Recorder
+from harness.run.sources import Sources
 from harness.run.supervisor import launch, postmortem
 from harness.run.supervisor.activity import Activity
 from harness.run.supervisor.connections import Connections
@@ -91,6 +92,7 @@ class Supervisor:
         self._handlers.update(self._saves.handlers())
         connections = Connections(recorder, self._counts, self._inbox)
         self._handlers.update(join=self._join, connected=connections.connected)
+        self._sources = Sources(folder)
         self._server: launch.Server | None = None
         self._traffic: Traffic | None = None
         self._workload: Workload | None = None
@@ -160,11 +162,19 @@ class Supervisor:
         if not isinstance(item, Message):
             if not self._is_over():
                 item()
+        elif self._only_lists_sources(item):
+            item.answer()
         elif self._injector.striking and item.kind not in _URGENT:
             self._postponed.append(item)
         else:
             self._answer(item)
         self._catch_up()
+
+    def _only_lists_sources(self, message: Message) -> bool:
+        """Any message may bring some."""
+        if self._plan.command:
+            self._sources.add(message.fields.get("sources", {}))
+        return message.kind == "sources"
 
     def _catch_up(self) -> None:
         while self._postponed and (self.cut or not self._injector.striking):

@@ -88,9 +88,12 @@ class Watch:
             self.lives.end_process(pid, "died")
 
     def join(self, message: Message) -> Slot:
-        told = (name for each in self._evidence.all(events.Imported) for name in each.packages)
-        if packages := set(message.fields.get("packages", ())).difference(told):
-            self._recorder.record(events.Imported(sorted(packages)))
+        earlier = self._evidence.all(events.Imported)
+        told = (name for each in earlier for name in each.packages)
+        packages = set(message.fields.get("packages", ())).difference(told)
+        if packages or not (earlier or message["role"] == "server"):
+            versions = message.fields.get("versions", {})
+            self._recorder.record(events.Imported(sorted(packages), versions))
         if message["role"] == "server":
             return self._counts.add(message.pid, None, may_leave=True)
         if message["role"] == "trainer":

@@ -22,7 +22,15 @@ def check(case: Case) -> Finding:
         return not_checked(f"{names} never fired: {_instead(evidence)}", UNPROVED)
     if evidence.first_step is None and not evidence.trainers:
         return not_checked("no env step was seen", UNPROVED)
+    if evidence.plan.no_save and _ended_unsaved(evidence):
+        return not_checked(f"{evidence.crash}, and {evidence.plan.no_save}", NO_BASIS, final=True)
     return passed("every fault fired, and was proved", final=True, firings=len(evidence.firings))
+
+
+def _ended_unsaved(evidence: Evidence) -> bool:
+    """Whether it would have been started again, had there been a checkpoint to go back to."""
+    once = not evidence.all(events.Launched)[1:]
+    return bool(evidence.crash) and once and not evidence.saves_of_training()
 
 
 def lacking(evidence: Evidence, now: float, timing: Timing) -> Finding | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, passed
 
 
 def check(case: Case) -> Finding:
@@ -15,8 +15,8 @@ def check(case: Case) -> Finding:
     if not torn and (missed := _missed_a_file(case)):
         return missed
     if not torn:
-        if not evidence.saves:
-            return not_checked("no save was seen", final=True)
+        if all(save.ended is not None for save in evidence.saves.values()):
+            return not_applicable("no save was left torn")
         return passed("no torn checkpoint was read", final=True)
     path, stepped = torn[-1].path, evidence.steps.after(torn[-1].t) is not None
     looping = not stepped and len(case.relapses) > 1 and not case.held

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, passed
 
 
 def check(case: Case) -> Finding:
@@ -23,6 +23,9 @@ def check(case: Case) -> Finding:
             steady = any(life.alive and life.born < blows[0].t for life in case.lives)
             partial = role in ("runner", "helper") and (steady or case.trainer.numbered)
             return failed("degraded" if partial else "crashed", reason, times=len(blows))
+    lives = (*case.lives, *case.evidence.others.values())
+    if not (case.blows or any(life.born > case.evidence.struck for life in lives)):
+        return not_applicable("nothing was restarted")
     return passed("nothing that was restarted went on dying")
 
 

@@ -8,7 +8,7 @@ from harness.core.history import events
 from harness.core.judge import waits
 from harness.core.judge.case import Case
 from harness.core.judge.checks.updates import changes_in
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON, rank
 from harness.core.roles import Life
 
@@ -22,12 +22,14 @@ def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     peers = _seen(control, pools.lives_of(pools.trainees(control))) if control else {}
     if not any(peers.values()):
-        return not_checked("no runner of the control was seen to act with changing torch weights")
+        return not_applicable("no runner of the control acts with changing torch weights")
     usual = waits.Wait.longest(waits.longest_for(x.signs, times) for x, times in peers.items())
     learnt = changes_in(evidence)
     lives = _seen(evidence, [life for life in case.lives if life.signs.after(case.recent)])
+    # If a runner of the control kept its weights, this run's may be meant to.
+    expected = all(peers.values()) and not case.finished
     if not lives:
-        return not_checked("no runner's weights were seen after the fault")
+        return _not_yet(case, "no runner's weights were seen after the fault", expected)
     resumed, found = case.stepping_since, []
     for life, times in lives.items():
         since = max([*life.signs.times[:1], *times[-1:], resumed])
@@ -38,12 +40,16 @@ def check(case: Case) -> Finding:
         if due and wait.exceeds(usual, _SUSPECT) and not case.finished:
             found.append(not_checked(f"{life.name} has had no new weights for {wait}", TOO_SOON))
         elif not any(t > resumed for t in times):
-            # If a runner of the control kept its weights, this one may be meant to.
-            waiting = all(peers.values()) and life.ended > case.stop and not case.over
             reason = f"{life.name} has not been seen to take new weights since the fault"
-            found.append(not_checked(reason, TOO_SOON if waiting and not case.finished else None))
+            found.append(_not_yet(case, reason, expected and life.ended > case.stop))
     follow = passed("each runner's weights follow the learner's", runners=len(lives))
-    return min(found, key=rank, default=follow)
+    return min(found, key=lambda finding: (rank(finding), finding.excused), default=follow)
+
+
+def _not_yet(case: Case, reason: str, expected: bool) -> Finding:
+    if not expected:
+        return not_checked(reason, excused=True)
+    return not_checked(f"{reason}; raise --deadline", None if case.over else TOO_SOON)
 
 
 def _seen(run: Evidence, lives: list[Life]) -> dict[Life, list[float]]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, passed
 
 
 def check(case: Case) -> Finding:
     if case.evidence.crash:
-        return not_checked("the script itself failed")
+        return not_applicable("the script itself failed")
     for reason in case.evidence.abandoned.values():
         return failed("crashed", reason)
     if raised := case.trainer.raised:
         return failed("crashed", f"training raised {raised}, and did not start again")
     if not case.trainer.numbered:
-        return passed("no framework gave up on its work")
+        return not_applicable("no framework runs algorithms or trials for it")
     return passed("no algorithm or trial was left failed")

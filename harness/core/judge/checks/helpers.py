@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, passed
 from harness.core.roles import Life
 
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
-        return not_checked("there is no control to compare them with")
+        return not_applicable("the built-in workload starts none of its own")
     stepping = {runner.pool for each in (evidence, control) for runner in each.runners.values()}
     works: dict[str, list[Life]] = {}
     for life in evidence.lives("helper"):
@@ -19,6 +19,8 @@ def check(case: Case) -> Finding:
     for work, lives in works.items():
         if reason := _died(case, work, lives) or _missing(case, work, lives):
             return failed("degraded", reason, work=work)
+    if not works:
+        return not_applicable("the script has no other process, thread or task")
     return passed("no other process, thread or task of the script's was lost", kinds=len(works))
 
 

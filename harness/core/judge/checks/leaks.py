@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from harness.core.evidence import Evidence
 from harness.core.history.events import Fired, Holdings, Launched
 from harness.core.judge.case import Case
-from harness.core.judge.findings import NOT_CHECKED, Finding, not_checked, passed, warning
+from harness.core.judge.findings import Finding, not_applicable, not_checked, passed, warning
 from harness.core.judge.table import TOO_SOON
 
 FIRINGS = 3
@@ -29,10 +29,10 @@ def check(case: Case) -> Finding:
     grown = "; ".join(_grown(case, usual, now, max(1, firings - 1))) if measured else ""
     if firings < FIRINGS:
         # A command that was started again has kept nothing.
-        suspicion = {"suspected": grown} if grown and not evidence.all(Launched)[1:] else {}
-        return Finding(
-            NOT_CHECKED, f"that takes a fault with times={FIRINGS} or more", evidence=suspicion
-        )
+        reason = f"that takes a fault with times={FIRINGS} or more"
+        if grown and not evidence.all(Launched)[1:]:
+            return not_checked(f"there are {grown}; to be sure, {reason}", suspected=grown)
+        return not_applicable(reason)
     if not measured:
         soon = len(usual) > 1 and not (case.finished or case.overdue or evidence.endless())
         reason = "training was not whole for long enough to measure it"

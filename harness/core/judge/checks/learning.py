@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from harness.core.history import events
-from harness.core.judge import losses, resumes
+from harness.core.judge import losses, restarts, resumes
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
 
@@ -13,20 +13,19 @@ UNSEEN = (
     "no update was seen; for a learner that has no torch optimizer, call "
     "harness.record_update(**state) after each update"
 )
+_NO_RESTART = not_applicable("no learner had to start again")
 #: A holder that seems to have taken another's place may yet turn out to work beside it.
 _SURE_AFTER = 3.0
 
 
 def check(case: Case) -> Finding:
     evidence = case.evidence
+    again = restarts.of(evidence)
     if evidence.control is None:
-        return not_checked("that takes a control to compare with: give a --hold")
-    looks = evidence.all(events.State)
-    if not looks and (save := _never_read(case)):
-        unread = f"the script was started again, and was not seen to read {save.paths[0]}"
-        return warning(f"{unread} or another save, so it may have lost all; {UNSEEN}", unread=True)
-    if not looks:
-        return not_checked(UNSEEN, final=True)
+        lacking = not_checked("that takes a control to compare with: give a --hold")
+        return lacking if again else _NO_RESTART
+    if again and evidence.plan.no_save and not evidence.saves_of_training():
+        return not_checked(evidence.plan.no_save)
     found = resumes.of(evidence)
     lost, unknown = _losses(case, found)
     fell_back = _fell_back(case, found)
@@ -37,19 +36,55 @@ def check(case: Case) -> Finding:
         torn = any(save.ended is None for save in evidence.saves.values())
         problem = {"problem": "torn" if torn else "resume"} if fell_back else {}
         return failed("regressed", reason, final=final, **problem)
-    if unreadable := next(filter(None, (look.unreadable for look in looks)), None):
-        return not_checked(f"some of the learnt state could not be read: {unreadable}")
-    if any(resume.leads and not resume.origin for resume in found):
-        return not_checked("training started again from weights that match no save that was seen")
-    if unknown:
-        return not_checked(f"with no fault, too, the script changes {', '.join(unknown)} as much")
-    if not any(look.t > evidence.struck and look.moment != "save" for look in looks):
-        due = any(look.t < evidence.struck for look in looks) and not case.over
-        return not_checked("no update was seen after the fault", TOO_SOON if due else None)
-    if not any(resume.leads for resume in found):
-        return passed("no learner had to start again")
+    if doubt := _unseen(case) or _untraced(case, found, again) or _untold(unknown):
+        return doubt
+    if not (again and any(resume.leads for resume in found)):
+        return _NO_RESTART
     allowed = f", but for {', '.join(loss.name for loss in lost)}" * bool(lost)
     return passed(f"training resumed with every part as it was saved{allowed}")
+
+
+def _unseen(case: Case) -> Finding | None:
+    """Why the learner cannot be looked at."""
+    looks = case.evidence.all(events.State)
+    if unreadable := next(filter(None, (look.unreadable for look in looks)), None):
+        return not_checked(f"some of the learnt state could not be read: {unreadable}")
+    if resumes.learners_at_work(case.evidence):
+        return None
+    if save := _never_read(case):
+        unread = f"the script was not seen to read {save.paths[0]} or another save"
+        return not_checked(f"{unread}, so it may have lost all; {UNSEEN}", unread=True)
+    return not_checked(UNSEEN, final=True)
+
+
+def _untraced(case: Case, found: list[resumes.Resume], again: list[float]) -> Finding | None:
+    """Why the learner after a restart cannot be held against the one before it."""
+    evidence, leaders = case.evidence, [resume for resume in found if resume.leads]
+    if not all(x.origin or resumes.kept_its_weights(evidence, x) for x in leaders):
+        reason = "its weights match no save that was seen"
+        return not_checked(f"{reason}; see that it loads its own checkpoint, and changes nothing")
+    looks = resumes.learners_at_work(evidence)
+    first, last = min(again, default=evidence.struck), max(again, default=evidence.struck)
+    before = {(look.pid, look.shape) for look in looks if look.t < first}
+    after = {(look.pid, look.shape) for look in looks if look.t >= first}
+    followed = {(resume.former[-1].pid, resume.start.shape) for resume in leaders}
+    gone = before - after - followed if again else set()
+    if gone and {shape for _, shape in after} - {shape for _, shape in before}:
+        reason = "it has another class of optimizer than before, or weights of other shapes"
+        return not_checked(f"{reason}; build the same learner at each start")
+    if before and (looks[-1].t < last or (gone and not leaders)):
+        reason = f"the learner made no update after the {'restart' if again else 'fault'}"
+        longer = "let the script train for longer" if case.finished else "raise --deadline"
+        return not_checked(f"{reason}; {longer}", None if case.over else TOO_SOON)
+    return None
+
+
+def _untold(parts: list[str]) -> Finding | None:
+    """Beside weights that came back, a part has lost no more than the script itself takes."""
+    reason = f"with no fault, too, the script changes {', '.join(parts)} as much"
+    if "weights" in parts:
+        return not_checked(f"{reason}; strike later, when more has been learnt")
+    return not_checked(reason, excused=True) if parts else None
 
 
 def _never_read(case: Case) -> Save | None:

@@ -7,7 +7,14 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
+from harness.core.judge.findings import (
+    Finding,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+    warning,
+)
 from harness.core.judge.table import UNPROVED
 
 #: Runs differ by chance, so one that gets this far has reached the control's end.
@@ -22,9 +29,9 @@ def check(case: Case) -> Finding:
     if evidence.finished is None:
         if case.on_detour:
             return warning("steps go on, but from other code than before: is it still training?")
-        return passed("the script did not end")
+        return not_applicable("the script did not end")
     if evidence.crash or control is None:
-        return not_checked("there is no normal end to compare")
+        return not_applicable("there is no normal end to compare")
     fired = recovery.last_firing(evidence)
     went_on = case.back is not None or any(life.signs.after(fired + 1) for life in case.lives)
     resumed = went_on and not case.on_detour

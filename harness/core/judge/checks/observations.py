@@ -14,7 +14,9 @@ _TIMES = 4
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
-    if control is None or not control.all(events.Repeats):
+    if control is None:
+        return not_checked("that takes a control to compare with: give a --hold")
+    if not control.all(events.Repeats):
         return not_checked("the control showed no observations that are arrays")
     usual = max(event.looks for event in control.all(events.Repeats))
     if usual >= _LEAST_LOOKS:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from harness.core.judge import usual
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 
 
 def check(case: Case) -> Finding:
     evidence = case.evidence
     drivers = [life for life in evidence.lives("driver") if life.trains and life.alive]
     if case.finished or not drivers:
-        return not_checked("no driver was left to look at")
+        return not_applicable("no driver was left to look at")
     for firing in evidence.firings:
         fault = evidence.faults[firing.fault]
         for_good = fault.kind in ("freeze", "block") and not firing.lasting

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.roles import first_after
 
 
 def check(case: Case) -> Finding:
     trainer = case.trainer
     if not trainer.numbered:
-        return not_checked("this script has no iterations that can be seen")
+        return not_applicable("this script has no iterations that can be seen")
     if first_after(trainer.iterations, case.start) is None:
         return not_checked("no iteration finished")
     needed = recovery.required(case.evidence, trainer)

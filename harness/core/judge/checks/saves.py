@@ -6,19 +6,19 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import resumes, waits
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
-        return not_checked("that takes a control to compare with: give a --hold")
+        return not_applicable("the built-in workload saves only for faults that need it to")
     before = [t for t in _times(evidence) if t < evidence.struck]
     if not (before or _times(control)):
-        return not_checked("no save was seen with no fault")
+        return not_applicable("no save was seen with no fault")
     if not _was_disturbed(evidence):
-        return passed("nothing that saves was struck, or started again")
+        return not_applicable("nothing that saves was struck, or started again")
     usual = waits.longest_for(control.steps, _times(control))
     if not _times(control):
         usual = waits.longest_for(evidence.steps, before, evidence.struck)
@@ -28,8 +28,11 @@ def check(case: Case) -> Finding:
     wait = waits.Wait.between(evidence.steps, since, case.stop)
     if wait.exceeds(usual):
         return failed("stalled", f"steps go on, but no save has been finished for {wait}")
-    if case.finished or usual.seconds > case.timing.deadline:
-        return not_checked("no save was due between the recovery and the end")
+    if case.finished:
+        return not_checked("the script ended before its next save was due", excused=True)
+    if usual.seconds > case.timing.deadline:
+        wait_for = f"give a --deadline of over {usual.seconds:.0f} s"
+        return not_checked(f"no save was due between the recovery and the end; {wait_for}")
     return not_checked("the run ended before the next save; raise --deadline", TOO_SOON)
 
 

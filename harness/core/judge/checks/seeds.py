@@ -5,7 +5,7 @@ from __future__ import annotations
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, passed, warning
+from harness.core.judge.findings import Finding, not_applicable, passed, warning
 
 
 def check(case: Case) -> Finding:
@@ -15,6 +15,8 @@ def check(case: Case) -> Finding:
         runner, seed = repeats[0].runner, repeats[0].seed
         reason = f"{runner} started again with seed {seed}, so it may repeat earlier episodes"
         return warning(f"{reason}: give each start a seed of its own", final=True, seed=seed)
+    if not any(event.t > evidence.struck for event in evidence.all(events.Seeded)):
+        return not_applicable("no runner was seen to seed an env after the fault")
     return passed("no restarted runner gave its env an earlier seed", final=True)
 
 

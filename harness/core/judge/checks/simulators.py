@@ -8,7 +8,7 @@ import math
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, passed
 from harness.core.judge.usual import Stretch
 from harness.core.roles import Life
 
@@ -19,7 +19,7 @@ def check(case: Case) -> Finding:
     if reason := _without_heir(case, lives, lost) or _too_few(case, lives, lost):
         return failed("degraded", reason)
     if not lives:
-        return not_checked("no env was seen to start a program")
+        return not_applicable("no env was seen to start a program")
     return passed("no simulator was lost for good")
 
 

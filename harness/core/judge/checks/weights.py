@@ -1,11 +1,17 @@
-"""Does training go on with weights that are not finite?"""
+"""Does training go on with weights that are not finite, or has it saved such weights?"""
 
 from __future__ import annotations
 
+import re
+
+from harness.core.evidence import Evidence
 from harness.core.history.events import State
+from harness.core.judge import resumes
 from harness.core.judge.case import Case
+from harness.core.judge.checks.learning import UNSEEN
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
+from harness.core.roles import Save
 
 #: One look is not enough, as a script may notice, and go back to its checkpoint.
 _LOOKS = 3
@@ -13,17 +19,40 @@ _LOOKS = 3
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
+    if control is None:
+        return not_checked("that takes a control to compare with: give a --hold")
     seen = [
         [look for look in looks if look.moment not in ("save", "load") and look.t > evidence.struck]
         for looks in evidence.holders.values()
     ]
-    if control is None or not any(look.parts for looks in seen for look in looks):
+    spoilt = not all(map(_is_finite, evidence.all(State)))
+    if spoilt and _spoils_itself(evidence, control):
+        return not_checked("with no fault, too, the weights are not finite; mend that first")
+    if found := spoilt and (_in_training(case, seen) or _in_saves(evidence)):
+        return found
+    learners = resumes.learners_at_work(evidence)
+    if unreadable := next(filter(None, (look.unreadable for look in evidence.all(State))), None):
+        return not_checked(f"some of the learnt state could not be read: {unreadable}")
+    if not (learners or resumes.learners_at_work(control)):
+        return not_checked(UNSEEN)
+    if not any(look.t > evidence.struck for look in learners):
         return not_checked("no weights were seen after the fault")
-    if not all(map(_is_finite, control.all(State))):
-        return not_checked("the control has weights that are not finite, too")
-    newest = max((looks[-1] for looks in seen if looks), key=lambda look: look.t)
+    return passed("the sampled weights are finite")
+
+
+def _spoils_itself(evidence: Evidence, control: Evidence) -> bool:
+    """A control that was spoilt from its start may have resumed from what this run saved."""
+    usual = list(map(_is_finite, control.all(State)))
+    before = [_is_finite(look) for look in evidence.all(State) if look.t < evidence.struck]
+    return not all(usual) and (usual[0] or not before or not all(before))
+
+
+def _in_training(case: Case, seen: list[list[State]]) -> Finding | None:
+    evidence = case.evidence
+    latest = [looks[-1] for looks in seen if looks]
     starts = [look for look in evidence.all(State) if look.moment == "start"]
     for *earlier, last in filter(None, seen):
+        newest = max(latest, key=lambda look: look.t)
         relieved = any(start.shape == last.shape and start.t > last.t for start in starts)
         if _is_finite(last) or relieved or (last.t < case.start and last.pid != newest.pid):
             continue
@@ -31,7 +60,34 @@ def check(case: Case) -> Finding:
         if (case.finished and not evidence.crash) or (lasting and last.t > case.recent):
             return failed("corrupted", "training goes on with weights that are not finite")
         return not_checked("the weights were not finite when last seen", TOO_SOON)
-    return passed("the sampled weights are finite")
+    return None
+
+
+def _in_saves(evidence: Evidence) -> Finding | None:
+    """A restart would go on from such a checkpoint, however well this process is by now."""
+    saves = evidence.saves_of_training()
+    spoilt = [save for save in saves if _is_spoilt(evidence, save)]
+    healthy = [save for save in saves if save not in spoilt]
+    # A file of another name than the usual checkpoints is a dump of what went wrong.
+    usual = [*healthy, *(evidence.control.saves_of_training() if evidence.control else ())]
+    for save in spoilt:
+        replaced = any(x.began > save.began and set(x.paths) >= set(save.paths) for x in healthy)
+        if not replaced and (not usual or any(_names(save) & _names(other) for other in usual)):
+            reason = f"the checkpoint {save.paths[0]} holds weights that are not finite"
+            return failed("corrupted", reason, path=save.paths[0])
+    return None
+
+
+def _is_spoilt(evidence: Evidence, save: Save) -> bool:
+    for looks in evidence.holders.values():
+        last = next((look for look in reversed(looks) if look.t <= (save.ended or 0.0)), None)
+        if last and not _is_finite(last) and resumes.save_of(evidence, last) is save:
+            return True
+    return False
+
+
+def _names(save: Save) -> set[str]:
+    return {re.sub(r"\d+", "", re.split(r"[\\/]", path)[-1]) for path in save.paths}
 
 
 def _is_finite(look: State) -> bool:
