@@ -79,6 +79,8 @@ def needed_for(evidence: Evidence, verdict: str) -> Reach | None:
     control, end = evidence.control, evidence.end
     if control is None or end is None or evidence.first_step is None or not evidence.firings:
         return None
+    if evidence.all(events.Obstacle):
+        return None
     steps = max((runner.steps.total for runner in pools.trainees(evidence)), default=0)
     seconds = end.t - evidence.first_step
     patience = 60 + 5 * seconds
