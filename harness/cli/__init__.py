@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import os
 import sys
 import traceback
 from typing import NoReturn
@@ -12,6 +13,7 @@ import click
 
 from harness.cli import hangup
 from harness.core.errors import HarnessError, UsageError, unknown
+from harness.core.secrets import Secrets
 
 #: Each is a module here with a `command`, imported only when it is asked for.
 COMMANDS = (
@@ -83,6 +85,8 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
+    # The message may quote a command from a file, so it is searched too.
+    message = Secrets([*sys.argv, "", message], os.environ).masked(message)
     line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
     click.echo(f"rl-harness: {line}", err=True)
     sys.exit(status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -13,6 +14,7 @@ import msgspec
 from harness.cli import batch, outputs, resuming
 from harness.core.plan import Plan
 from harness.core.result import Result
+from harness.core.secrets import Secrets
 from harness.core.units import show_duration
 from harness.explore.agenda import Agenda
 from harness.explore.findings import WARNING, findings_of
@@ -112,11 +114,12 @@ class Exploration:
         found = findings_of(self._survey, trials, results, remedies.likely_change)
         failing = [each.runs[0] for each in found if each.verdict != WARNING]
         gated = failing or [result.name for result in results if result.as_expected]
+        shown = [Secrets.of(plan, os.environ).masked_plan(plan) for plan in self._plans]
         return Summary(
             seen=described(self._survey, self._plans),
             findings=found,
             not_tried=self._agenda.not_tried(self._finished, self._left_out),
-            gate=gate_of([plan for plan in self._plans if plan.name in gated]),
+            gate=gate_of([plan for plan in shown if plan.name in gated]),
             left_out=self._agenda.left_out(self._finished),
             protection=self._survey.protection,
         )

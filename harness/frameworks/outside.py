@@ -49,6 +49,10 @@ class Knowledge:
         """What this run's needs, given its temporary folder."""
         return {}
 
+    def defaults(self, logs: Path) -> dict[str, str]:
+        """Variables that a script gets unless the user has set them, given a folder for logs."""
+        return {}
+
     def briefing(self, plan: Plan) -> dict[str, Any]:
         """What its hooks are told, in `link.run()`."""
         return {}

@@ -17,6 +17,7 @@ from harness.core.evidence import Evidence
 from harness.core.history import Event, events
 from harness.core.plan import Plan
 from harness.core.result import Result
+from harness.core.secrets import Secrets
 from harness.run import stored
 from harness.run.client.checker import Follower
 from harness.run.recorder import HISTORY
@@ -91,6 +92,7 @@ def run_cells(
 def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Result]:
     """The plans, by their numbers, that have had a conclusive run under `root` since then."""
     found = {}
+    plans = [Secrets.of(plan, os.environ).masked_plan(plan) for plan in plans]
     for path in sorted(root.absolute().glob(f"*/{HISTORY}")):
         with contextlib.suppress(UsageError):
             evidence = Evidence.of(stored.read(path.parent))

@@ -20,6 +20,8 @@ import psutil
 from harness.core.errors import HarnessError
 from harness.core.history import Event, codec
 from harness.core.plan import Plan
+from harness.core.secrets import Secrets
+from harness.run import masking
 from harness.run.recorder import HISTORY
 from harness.run.supervisor import launch
 from harness.system import keeper, machine, native
@@ -81,6 +83,8 @@ def supervised(
             _follow(folder / HISTORY, supervisor.process, stop, on_event)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+        # A supervisor that was killed could not do this itself.
+        masking.mask_folder(folder, Secrets.of(plan, os.environ))
     if (failure := folder / "supervisor.log").exists():
         last = failure.read_text("utf-8").strip().splitlines()[-1]
         raise HarnessError(f"the supervisor failed with {last}; see {failure}")

@@ -21,6 +21,7 @@ from harness.core.plan import Plan
 from harness.core.units import parse_address
 from harness.frameworks.outside import known
 from harness.observer import wire
+from harness.run.masking import TRACKERS
 from harness.run.recorder import LOG, Recorder
 from harness.run.supervisor.workload import start
 from harness.system import native, sockets
@@ -38,11 +39,15 @@ FIXED_CHANGES: dict[str, str | None] = {
 }
 
 
-def changes(plan: Plan, scratch: Path, inherited: Mapping[str, str]) -> dict[str, str | None]:
+def changes(
+    plan: Plan, folder: Path, scratch: Path, inherited: Mapping[str, str]
+) -> dict[str, str | None]:
     """What the workload's environment has that the user's has not."""
     wanted = dict(FIXED_CHANGES)
     for framework in known():
         wanted.update(framework.variables_for(plan, scratch))
+        defaults = framework.defaults(folder.resolve() / TRACKERS) if plan.command else {}
+        wanted.update({name: value for name, value in defaults.items() if not inherited.get(name)})
     wanted["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, inherited.get("PYTHONPATH")]))
     wanted[wire.BOOT] = _BOOT
     if not plan.command:
@@ -61,7 +66,7 @@ def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
     """The environment, with all that an observer needs to know."""
     run.update(compares=plan.compares, earlier=plan.since and [plan.since, time.time()])
     run.update(began=plan.since or time.time(), discovers=bool(plan.command))
-    run.update(started=time.time())
+    run.update(started=time.time(), writable=plan.writable)
     # A warm process has packages that its script may never ask for.
     run.update(packages=[] if plan.warm else [framework.package for framework in known()])
     for framework in known():

@@ -60,7 +60,7 @@ class Supervisor:
         self.cut = False
         self._inbox: Inbox = queue.SimpleQueue()
         self._postponed: list[Message] = []
-        changes = launch.changes(plan, scratch, os.environ)
+        changes = launch.changes(plan, folder, scratch, os.environ)
         self._env = launch.changed(os.environ, {**changes, **extra})
         self.recorder = recorder = Recorder(
             folder, plan, host=native.describe_host(), environment=changes, supervisor=os.getpid()
@@ -110,6 +110,7 @@ class Supervisor:
         finally:
             self._injector.undo_all()
             native.end_descendants(os.getpid())
+            self.recorder.close()
             self._counts.close()
 
     def _is_over(self) -> bool:
@@ -157,6 +158,7 @@ class Supervisor:
                 self._handle(self._inbox.get(timeout=left))
         for _ in range(self._inbox.qsize()):
             self._handle(self._inbox.get())
+        self.recorder.mask_log()
 
     def _handle(self, item: Message | Callable[[], None]) -> None:
         if not isinstance(item, Message):

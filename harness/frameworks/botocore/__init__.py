@@ -1,0 +1,1 @@
+"""botocore, through which boto3 and aiobotocore reach S3."""

@@ -1,0 +1,1 @@
+"""fsspec, and the file systems that are built on it, such as s3fs and gcsfs."""
