@@ -19,9 +19,9 @@ from harness.run.cluster import Cluster
 
 
 class Batch:
-    def __init__(self, root: Path, cluster: Cluster | None) -> None:
+    def __init__(self, root: Path, cluster: Cluster | None, keeps_all_files: bool) -> None:
         self._root, self._cluster = root, cluster
-        self.checker, self.progress = Checker(root), Progress()
+        self.checker, self.progress = Checker(root, keeps_all_files), Progress()
 
     def interrupt(self) -> None:
         self.checker.interrupt()
@@ -74,12 +74,13 @@ class Batch:
 
 
 @contextlib.contextmanager
-def started(root: Path, of_a_script: bool, cluster: Cluster | None = None) -> Iterator[Batch]:
-    batch = Batch(root, cluster)
+def started(
+    root: Path, of_a_script: bool, cluster: Cluster | None = None, keeps_all_files: bool = True
+) -> Iterator[Batch]:
+    batch = Batch(root, cluster, keeps_all_files)
     with hangup.as_ctrl_c(), batch.progress, contextlib.closing(batch.checker):
         if of_a_script:
-            warning = "Each run really starts your script, which writes whatever it writes."
-            batch.progress.say(warning)
+            batch.progress.say("Each run really starts your script, but may not change your files.")
         yield batch
 
 

@@ -9,7 +9,9 @@ import urllib.request
 import click
 
 from harness.core.faults import KINDS
+from harness.files import protection
 from harness.inject import capabilities, rehearsal
+from harness.report.text import PROTECTIONS
 from harness.system import Unsupported, native
 
 _PACKAGES = ("ray", "torch", "tensorflow", "tensorflow-cpu", "gymnasium", "gym")
@@ -35,6 +37,10 @@ def command() -> None:
     click.echo("\nbeyond the faults")
     for name in capabilities.DETAILS:
         _show(name, *_on_the_host(name))
+    name, lack = protection.on_this_host()
+    click.echo(f"\nFile protection: {name} ({PROTECTIONS[name]}).")
+    if lack:
+        click.echo(f"  There is no private view here: {lack}")
 
 
 def _surroundings() -> list[str]:

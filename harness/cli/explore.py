@@ -44,7 +44,7 @@ def command(
     """Find out how your training breaks, with no fault named.
 
     One fault-free run shows what COMMAND is made of. Then the faults that could cost it most are
-    tried first, until the budget is spent. Each run really starts it, with all its side effects.
+    tried first, until the budget is spent. No run may change your files.
     """
     groups = list(map(keys.one_of(*GROUPS), only))
     seconds, never_again = runs.seconds_of("budget", budget), options["restart"] == 0
@@ -54,7 +54,7 @@ def command(
     first = scouting.plan_for(asked.request)
     cluster = runs.join(ray_address, [first])
     folder = resuming.Folder("explore", [first], asked.out, fresh)
-    with batch.started(folder.root, True, cluster) as running:
+    with batch.started(folder.root, True, cluster, keeps_all_files=False) as running:
         allowed = exploring.Budget(seconds)
         scouted = exploring.scout(asked.request, folder, allowed, running)
         if isinstance(scouted, Control):

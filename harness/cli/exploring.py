@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import threading
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 import attrs
 import msgspec
@@ -15,12 +17,13 @@ from harness.cli import batch, outputs, resuming
 from harness.core.plan import Plan
 from harness.core.result import Result
 from harness.core.secrets import Secrets
-from harness.core.units import show_duration
+from harness.core.units import show_duration, show_rounded_size
 from harness.explore.agenda import Agenda
 from harness.explore.findings import WARNING, findings_of
 from harness.explore.summary import Summary, described, gate_of
 from harness.explore.survey import Survey
 from harness.explore.trials import Trial, trials_for
+from harness.files import kept
 from harness.frameworks.rllib import remedies
 from harness.run.client import scouting
 from harness.run.client.checker import Checker
@@ -34,6 +37,8 @@ from harness.run.client.supervisors import Interrupted
 _SCOUTED = "scouted.json"
 #: Saves are waited for during this share of the budget.
 _PATIENCE = 0.1
+#: No run starts unless the disk has room for so many, as one may go on for longer than any before.
+_RUNS_OF_ROOM = 2
 #: What a script's own processes are to it. When one is lost, it may rely on a restart.
 _OWN = ("driver", "runner", "learner")
 
@@ -99,12 +104,19 @@ class Exploration:
         finished.update(folder.finished(plans))
         running.progress.say(f"Up to {len(plans)} faults to try, in {budget.left:.0f} s")
 
+        reserve, full = kept.reserve(shutil.disk_usage(folder.root).free), ""
+
         def ready(number: int) -> bool:
-            return bool(budget.left) and self._agenda.may_start(number, finished)
+            nonlocal full
+            needed = reserve + _RUNS_OF_ROOM * running.checker.largest_run
+            if not full and (free := shutil.disk_usage(folder.root).free) < needed:
+                full = _no_room(free, running.checker.largest_run)
+            return bool(budget.left) and not full and self._agenda.may_start(number, finished)
 
         with _cut_off(running, budget.left):
             running.carry_out(plans, finished, room, advise=advise, ready=ready)
-        self._left_out = f"the budget of {show_duration(budget.seconds)} ran out; raise --budget"
+        spent = f"the budget of {show_duration(budget.seconds)} ran out; raise --budget"
+        self._left_out = full or spent
         folder.close()
         if untried := len(plans) - len(finished):
             running.progress.say(f"{untried} not tried; the report says why")
@@ -122,7 +134,15 @@ class Exploration:
             gate=gate_of([plan for plan in shown if plan.name in gated]),
             left_out=self._agenda.left_out(self._finished),
             protection=self._survey.protection,
+            kept_bytes=sum(kept.size_of(Path(result.history).parent) for result in results),
         )
+
+
+def _no_room(free: int, size: int) -> str:
+    return (
+        f"the disk has only {show_rounded_size(free)} free, and a run writes "
+        f"{show_rounded_size(size)}; make room, or give --out on another disk"
+    )
 
 
 def _no_save(survey: Survey, request: Request) -> str:

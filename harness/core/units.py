@@ -53,6 +53,13 @@ def show_size(size: int) -> str:
     return str(size)
 
 
+def show_rounded_size(size: int) -> str:
+    for unit in ("GB", "MB", "kB"):
+        if size >= _BYTES[unit.lower()]:
+            return f"{size / _BYTES[unit.lower()]:.1f} {unit}"
+    return f"{size} bytes"
+
+
 def parse_address(text: str) -> tuple[str, int]:
     """The host and port of `HOST:PORT`. An IPv6 host is in brackets; a plain URL will do too."""
     pattern = r"(?:http://)?(?:([A-Za-z0-9._-]+)|\[([0-9A-Fa-f:.]+)\]):([0-9]{1,5})/?"

@@ -36,6 +36,8 @@ class Summary:
     #: Those of `not_tried` that apply, and for which there was no time.
     left_out: list[str] = attrs.Factory(list)
     protection: Optional[str] = None
+    #: The size of what the script wrote in the runs that failed. The others' files are removed.
+    kept_bytes: int = 0
 
 
 def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:

@@ -37,7 +37,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     #: How many renames it takes, and whether no file had its name before all were written.
     renames: int
     at_once: bool
-    #: Whether it lies where every run would write.
+    #: Whether it lies under `--writable`, where every run would write.
     shared: bool
     #: Whether the process that wrote it has a handler for SIGTERM.
     handles_notice: bool
@@ -199,6 +199,7 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
     number = names.index(name) + 1
     removals = (names.index(e.save) + 1 for e in control.all(events.Removing) if e.save in names)
     is_copy = set(save.paths) < opened and not told.renames
+    writable = [root for each in control.all(events.Protected) for root in each.writable]
     inside = [path for path in map(PurePath, save.paths) if path.is_relative_to(own_folder)]
     return Checkpoint(
         number=number if saves[1:] else None,
@@ -206,7 +207,7 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
         sizes=told.sizes or [save.size],
         renames=len(told.renames),
         at_once=moved and len(set(told.renames)) <= 1,
-        shared=not inside,
+        shared=any(PurePath(path).is_relative_to(root) for path in save.paths for root in writable),
         handles_notice=told.handles_notice,
         size=save.size,
         staged=sum(told.sizes) * is_copy,

@@ -77,7 +77,7 @@ def _tearing_lack(checkpoint: Checkpoint | None) -> str | None:
     if checkpoint is None:
         return _NO_SAVES
     if checkpoint.shared:
-        return f"it saves outside its run's folder, to {checkpoint.paths[0]}; give it {{run}}"
+        return f"it saves to {checkpoint.paths[0]}, which --writable makes a real file"
     return None if checkpoint.number else "only one save was seen; save more often"
 
 

@@ -16,9 +16,7 @@ from typing import Any
 import attrs
 import psutil
 
-from harness.core.evidence import Evidence
 from harness.core.faults.host import SERVICES, HostFault
-from harness.core.history import events
 from harness.system import Unsupported, native, sockets
 
 #: Enough for a process to report its failure, and far less than it is then told to allocate.
@@ -83,16 +81,6 @@ def end_after(
                 process.kill()
         _survivors(left, 0.05)
     return forced
-
-
-def would_damage(evidence: Evidence) -> str | None:
-    """Why no save of this workload may be struck."""
-    if (replacing := evidence.first(events.Replacing)) is None:
-        return None
-    return (
-        f"the script writes over or removes {replacing.path}, which was there before the command "
-        "began; give each run a folder of its own with {run}"
-    )
 
 
 def _survivors(victims: Sequence[psutil.Process], seconds: float) -> list[psutil.Process]:

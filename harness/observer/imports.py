@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-_waiting: dict[str, list[Callable[[Any], None]]] = {}
+_waiting: dict[str, list[Callable[[Any], object]]] = {}
 
 
-def when_imported(name: str, patch: Callable[[Any], None]) -> None:
+def when_imported(name: str, patch: Callable[[Any], object]) -> None:
     if name in sys.modules:
         patch(sys.modules[name])
         return

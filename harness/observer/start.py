@@ -6,6 +6,7 @@ import importlib
 import os
 
 from . import (
+    changes,
     glances,
     handover,
     helpers,
@@ -29,6 +30,7 @@ def start() -> None:
         os.register_at_fork(after_in_child=_after_fork)
     roles.inherit()
     serves = os.environ.get(wire.ROLE) == "server"
+    changes.install()
     sources.install()
     if not serves:
         for part in (lifetime, simulators, helpers, handover, reuse, sockets):

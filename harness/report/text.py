@@ -9,16 +9,17 @@ from typing import Any
 from harness.core.judge.findings import NOT_APPLICABLE
 from harness.core.judge.table import VERDICTS
 from harness.core.result import Result
+from harness.core.units import show_rounded_size
 from harness.explore.summary import Summary
 
 _WHEN = ("before", "after")
 _UNITS = {"optimizer": " steps", "replay-buffer": " entries"}
-_PROTECTIONS = {
-    "private-view": "each run had a private view of your files",
-    "stop-any-writer": "a run was stopped before any of its programs could change your files",
+PROTECTIONS = {
+    "private-view": "each run has a private view of your files",
+    "stop-any-writer": "a run is stopped before any of its programs changes your files",
     "stop-python-writers": (
-        "a run was stopped before its Python code could change your files; "
-        "compiled code and other programs were not watched"
+        "a run is stopped before its Python code changes your files; "
+        "compiled code and other programs are not watched"
     ),
 }
 
@@ -29,7 +30,7 @@ def answer(results: Sequence[Result], summary: Summary | None = None) -> str:
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
     unmet = {result.verdict for result in results if not result.as_expected}
     if summary and summary.left_out:
-        tally += ", " * bool(tally) + f"{len(summary.left_out)} not tried in time"
+        tally += ", " * bool(tally) + f"{len(summary.left_out)} left out"
     if not tally:
         return "Not known: no fault could be tried"
     if results and not any(result.expected for result in results):
@@ -50,9 +51,13 @@ def _count(number: int, thing: str) -> str:
 def protection_lines(results: Sequence[Result], summary: Summary | None = None) -> list[str]:
     """Nothing for runs of a release that did not record it."""
     used = {each.protection for each in (*results, summary) if each}
-    return [
-        f"File protection: {name} ({how})." for name, how in _PROTECTIONS.items() if name in used
+    lines = [
+        f"File protection: {name} ({how})." for name, how in PROTECTIONS.items() if name in used
     ]
+    if summary and summary.kept_bytes:
+        size = show_rounded_size(summary.kept_bytes)
+        lines.append(f"The files of the runs that failed are kept in their folders: {size}.")
+    return lines
 
 
 def printable(text: str) -> str:

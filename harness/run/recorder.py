@@ -44,7 +44,12 @@ class Recorder:
         self.landmarks: list[int] = []
         started = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
         version = importlib.metadata.version("rl4rs-harness")
-        header = {"rules": 2, "started": started, "version": version, **self._secrets.masked(header)}
+        header = {
+            "rules": 2,
+            "started": started,
+            "version": version,
+            **self._secrets.masked(header),
+        }
         self._history.write(history.encode(events.Run(self._secrets.masked_plan(plan), **header)))
         self.evidence = Evidence.of([events.Run(plan, **header)])
 

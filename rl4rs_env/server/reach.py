@@ -88,8 +88,9 @@ class Reach:
     def _follow(self, function: types.FunctionType) -> None:
         for first, *attributes in _names_in(function.__code__):
             if first == "import":
-                if attributes[0].startswith(_WITH_GENERATORS) or not _STATELESS.match(*attributes):
-                    self.hide(f"the module {attributes[0]}")
+                [module] = attributes
+                if module.startswith(_WITH_GENERATORS) or not _STATELESS.match(module):
+                    self.hide(f"the module {module}")
                 continue
             scope, name = function.__globals__, first
             if name not in scope:

@@ -39,6 +39,8 @@ class Protected(Event, tag="protected"):
 
     #: `private-view`, `stop-any-writer` or `stop-python-writers`.
     protection: str
+    #: The real paths under which `--writable` lets the run change files.
+    writable: list[str] = []
 
 
 class Control(Event, tag="control"):
@@ -170,8 +172,14 @@ class Loading(Event, tag="loading"):
     pid: int
 
 
+class WroteOutside(Event, tag="wrote-outside"):
+    """The script has made a real file, such as a log, that a run beside it would also want."""
+
+    path: str
+
+
 class Replacing(Event, tag="replacing"):
-    """The script writes over, or removes, a file that is older than the command."""
+    """The script writes over or removes an older file. Only unprotected runs recorded this."""
 
     path: str
 

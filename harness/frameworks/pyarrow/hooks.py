@@ -1,4 +1,4 @@
-"""Checks each change that a pyarrow file system is about to make to remote storage."""
+"""Checks each change that a pyarrow file system is about to make, from compiled code."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import gc
 import os
 from typing import Any
 
-from ...observer import remote
+from ...observer import changes, remote
 from ...observer.imports import when_imported
 from ...observer.patching import StandIn
 
@@ -69,6 +69,8 @@ def _check(system: Any, path: Any, makes_folder: bool = False) -> None:
     kind = system.type_name
     if kind == "subtree":
         _check(system.base_fs, system.base_path + os.fsdecode(path), makes_folder)
+    elif kind == "local":
+        changes.before_tree(path, makes_folder)
     # One that is written in Python passes its calls on, usually to fsspec, which is checked itself.
-    elif kind not in ("local", "mock") and not kind.startswith("py::"):
+    elif kind != "mock" and not kind.startswith("py::"):
         remote.before_write(f"{kind}://{os.fsdecode(path)}", makes_folder)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ...observer import link, reuse
+from ...observer import changes, link, reuse
 from ...observer.imports import when_imported
 from ...observer.saves import names, reading, writing
 
 
 def install() -> None:
+    changes.ask_before("safetensors", "serialize_file", "filename", position=1)
     if link.run()["compares"]:
         for flavour in ("torch", "numpy", "flax", "tensorflow"):
             when_imported(f"safetensors.{flavour}", _patch)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...observer import connections, glances, lifetime, link
+from ...observer import changes, connections, glances, lifetime, link
 from ...observer.imports import when_imported
 from ...observer.patching import around
 from ...observer.saves import names
@@ -14,6 +14,7 @@ from . import acting, modules, saving, updates
 def install() -> None:
     connections.leave_out(r"torch\.distributed")
     when_imported("torch.distributed.elastic.agent.server.api", _patch_torchrun)
+    changes.ask_before("torch.serialization", "_open_zipfile_writer", "name_or_buffer", position=0)
     if link.run()["compares"]:
         when_imported("torch.optim.optimizer", updates.install)
         when_imported("torch.optim.lr_scheduler", updates.install_schedules)

@@ -29,7 +29,6 @@ def install(module: Any) -> None:
             if under_way.tear.is_planned:
                 with open(f, "wb") as file:  # noqa: PTH123
                     return save(obj, file, *args, **kwargs)
-            writing.replaces(names.full(f))
             return write()
 
     module.save = observed

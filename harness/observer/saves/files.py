@@ -86,8 +86,6 @@ def _open_descriptor(
     call: Any, /, path: Any = None, flags: int = 0, *_: Any, **options: Any
 ) -> Any:
     writes = flags & (os.O_WRONLY | os.O_RDWR) and options.get("dir_fd") is None
-    if writes and flags & os.O_TRUNC and not names.is_for_a_bystander():
-        writing.replaces(names.full(path))
     descriptor = call()
     if writes:
         _descriptors[descriptor] = names.full(path)

@@ -116,7 +116,6 @@ _thread_own = _Thread()
 _numbers = itertools.count(1)
 #: The newest whole save of this process.
 _last: _Save | None = None
-_replaced = False
 
 
 def _is_handled() -> bool:
@@ -189,7 +188,6 @@ def _begin() -> _Save:
 def opened(path: str, open_it: Callable[[], T]) -> T:
     """Python opens a file of a save."""
     with _part(path) as save:
-        replaces(path)
         save.tear.before_file(path)
         try:
             file = open_it()
@@ -223,7 +221,6 @@ def compiled(place: Any, call: Callable[[], T]) -> T:
     if not (is_declared() or names.may_be_saved(path)):
         return call()
     with declared(path) as save:
-        replaces(path)
         save.tear.before_file(path)
         return save.tear.written_by(call, path)
 
@@ -243,7 +240,6 @@ def renamed(source: str, target: str, rename: Callable[[], T]) -> T:
     save = current()
     with save.lock if save else contextlib.nullcontext():
         ours = save and any((path + os.sep).startswith(source + os.sep) for path in save.paths)
-        replaces(source, target)
         if save and (ours or save.holds(source)):
             save.tear.before_rename(target)
         result = rename()
@@ -257,7 +253,6 @@ def renamed(source: str, target: str, rename: Callable[[], T]) -> T:
 
 def removes(path: str) -> None:
     """Between a whole save and the training that follows, that is a point of the save."""
-    replaces(path)
     save = _thread_own.save
     if not (save and roles.thread.moves_on and names.may_be_saved(path) and os.path.exists(path)):
         return
@@ -267,16 +262,3 @@ def removes(path: str) -> None:
         save.has_removed = True
         link.record("removing", save=save.name, path=path)
         save.tear.before_removal(path)
-
-
-def replaces(*paths: str) -> None:
-    """These are about to be written over or removed. No fault may come near one of the user's."""
-    global _replaced
-    for path in filter(names.may_be_saved, () if _replaced else paths):
-        inside = (os.path.join(root, name) for root, _, files in os.walk(path) for name in files)
-        for file in inside if os.path.isdir(path) else [path]:
-            with contextlib.suppress(OSError):
-                old = os.stat(file).st_mtime < link.run()["began"] and os.path.isfile(file)
-                if old and not _replaced and names.may_be_saved(file):
-                    _replaced = True
-                    link.record("replacing", path=file)

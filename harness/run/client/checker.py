@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -17,12 +18,13 @@ from harness.core.faults import parse_fault
 from harness.core.history import Event, events
 from harness.core.judge import control as rules
 from harness.core.judge import verdict
-from harness.core.judge.table import Judgement
+from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Plan, Reach
 from harness.core.result import Result
 from harness.core.timing import pause_of, timing_of
+from harness.files import kept
 from harness.frameworks.rllib import memory, workload
-from harness.inject import capabilities, host
+from harness.inject import capabilities
 from harness.run import stored
 from harness.run.client import supervisors
 from harness.run.client.controls import Control, Controls, first_reach
@@ -42,15 +44,17 @@ _TOO_SHORT = Judgement(
 
 
 class Checker:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, keeps_all_files: bool = True) -> None:
+        """Otherwise, what a script wrote is kept only for the runs that failed."""
+        self.root, self._keeps_all_files = root, keeps_all_files
+        #: The most bytes that a script has written in one run, if not all are kept.
+        self.largest_run = 0
+        self._caches = root.resolve() / f".caches-{secrets.token_hex(4)}"
         self._fork_server = supervisors.ForkServer()
         self._stop = threading.Event()
         self._controls = Controls()
         #: When each command first ran.
         self._first_runs: dict[tuple[str, ...], float] = {}
-        #: Why a command's saves may not be struck. Only the first run to replace a file sees that.
-        self._dangers: dict[tuple[str, ...], str] = {}
 
     def run(self, plan: Plan, follower: Follower = lambda event: None) -> Result:
         if lack := self.lack(plan):
@@ -64,15 +68,14 @@ class Checker:
         if control.failure:
             return self._not_run(plan, control.failure, control)
         for _ in range(_ATTEMPTS):
-            strikes_a_save = any(parse_fault(text).on == "save" for text in plan.faults)
-            if strikes_a_save and (danger := self._dangers.get(plan.command)):
-                return self._not_run(plan, f"no save is struck, as {danger}")
             folder = self._carry_out(control.measured(plan), follower)
             judgement = verdict.judge(evidence := _evidence(folder))
             if judgement and (reach := rules.needed_for(evidence, judgement.verdict)):
                 control = self._controls.reaching(plan, reach, run_control)
                 judgement = _beside(folder, control)
             _conclude(folder, judgement or _TOO_SHORT)
+            if not judgement or judgement.verdict in ("recovered", "inconclusive"):
+                self._drop_files(folder)
             if judgement:
                 break
         return stored.load(folder)
@@ -100,11 +103,19 @@ class Checker:
 
     def close(self) -> None:
         self._fork_server.close()
+        kept.remove_folder(self._caches)
 
     def _run_control(self, plan: Plan, follower: Follower) -> Path:
         folder = self._carry_out(plan, follower)
-        _conclude(folder, verdict.judge(_evidence(folder)) or _TOO_SHORT)
+        _conclude(folder, judgement := verdict.judge(_evidence(folder)) or _TOO_SHORT)
+        if judgement.verdict == PASSED:
+            self._drop_files(folder)
         return folder
+
+    def _drop_files(self, folder: Path) -> None:
+        if not self._keeps_all_files:
+            self.largest_run = max(self.largest_run, kept.size_of(folder))
+            kept.remove(folder)
 
     def _carry_out(self, plan: Plan, follower: Follower) -> Path:
         with machine.turn(bool(memory.hoard_of(plan)), self._stop.is_set):
@@ -114,11 +125,15 @@ class Checker:
                 plan = attrs.evolve(plan, since=self._first_runs.get(plan.command))
                 self._first_runs.setdefault(plan.command, time.time())
             folder = stored.new_folder(self.root, plan)
-            supervisors.supervised(plan, folder, self._fork_server, self._stop, follower)
-        if not (folder / HISTORY).exists() or (evidence := _evidence(folder)).end is None:
+            try:
+                supervisors.supervised(
+                    plan, folder, self._caches, self._fork_server, self._stop, follower
+                )
+            except BaseException:
+                self._drop_files(folder)
+                raise
+        if not (folder / HISTORY).exists() or _evidence(folder).end is None:
             raise HarnessError(f"the supervisor was stopped before the run ended; see {folder}")
-        if danger := host.would_damage(evidence):
-            self._dangers[plan.command] = danger
         return folder
 
     def _not_run(self, plan: Plan, reason: str, control: Control | None = None) -> Result:

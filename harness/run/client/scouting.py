@@ -9,6 +9,8 @@ from pathlib import Path
 import attrs
 import msgspec
 
+from harness.core.errors import UsageError
+from harness.core.history import events
 from harness.core.plan import RUN, Plan, Reach, own_folder
 from harness.core.scenarios import Scenario
 from harness.explore.survey import Survey, survey_of
@@ -58,17 +60,20 @@ def plan_of(request: Request, survey: Survey, never_again: bool, trial: Trial) -
 def scout(request: Request, patience: float, make: MakeControl) -> Scouted | Control:
     """Or else the control that failed. `patience` is how long saves are waited for."""
     reach = Reach(saves=_SAVES, patience=request.deadline or patience, lingers=True)
-    moved = _may_move(request)
-    plan = plan_for(attrs.evolve(request, cwd=RUN) if moved else request)
-    control = make(plan, reach, "to see what the script is made of")
-    if control.failure and moved:
-        moved, plan = False, plan_for(request)
-        control = make(plan, reach, "in this folder, as it failed in an empty one")
+    plan, moved = plan_for(request), False
+    try:
+        control = make(plan, reach, "to see what the script is made of")
+    except UsageError as refusal:
+        if not _may_move(request):
+            raise
+        plan, moved = plan_for(attrs.evolve(request, cwd=RUN)), True
+        control = make(plan, reach, "in an empty folder, as it was stopped in this one")
+        if control.failure:
+            raise refusal from None
     if control.failure:
         return control
     survey = _survey(control)
-    has_folder = any(RUN in word for word in (*plan.command, plan.cwd or ""))
-    if survey.saves_for_all or survey.connections or not has_folder:
+    if survey.saves_for_all or survey.connections or control.evidence.first(events.WroteOutside):
         return Scouted(survey, moved, plan.warm, overlaps=False)
     warm = plan_for(attrs.evolve(request, cwd=plan.cwd, warm=True, packages=survey.packages))
     tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
@@ -76,9 +81,13 @@ def scout(request: Request, patience: float, make: MakeControl) -> Scouted | Con
     if not survey.saves:
         reach = attrs.evolve(reach, saves=0, steps=survey.all_steps)
     second = (warm, reach) if tries_warm else (plan, _SIDE_BY_SIDE)
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        beside = pool.submit(make, second[0], _SIDE_BY_SIDE, "beside another")
-        pair = make(*second, why), beside.result()
+    try:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            beside = pool.submit(make, second[0], _SIDE_BY_SIDE, "beside another")
+            pair = make(*second, why), beside.result()
+    except UsageError:
+        # One was stopped at a file that the other had made, such as one in /dev/shm.
+        return Scouted(survey, moved, plan.warm, overlaps=False)
     passed = not any(each.failure for each in pair)
     if tries_warm and passed and _survey(pair[0]).parts() == survey.parts():
         return Scouted(survey, moved, warm=True, overlaps=True)

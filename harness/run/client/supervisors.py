@@ -69,6 +69,7 @@ class ForkServer:
 def supervised(
     plan: Plan,
     folder: Path,
+    caches: Path,
     fork_server: ForkServer,
     stop: threading.Event,
     on_event: Callable[[Event], None],
@@ -79,6 +80,7 @@ def supervised(
         supervisor = _warm(fork_server, plan.packages, stop) if plan.warm else _cold()
         with contextlib.closing(supervisor):
             places = {"folder": str(folder), "scratch": str(scratch), "cwd": str(Path.cwd())}
+            places["caches"] = str(caches)
             supervisor.order(plan=plan.as_json(), environ=dict(os.environ), **places)
             _follow(folder / HISTORY, supervisor.process, stop, on_event)
     finally:

@@ -8,6 +8,7 @@ import itertools
 import os
 import threading
 import time
+from collections.abc import Callable
 
 import psutil
 
@@ -26,8 +27,11 @@ _UNKNOWN_WAIT = 1e6
 
 
 class Activity:
-    def __init__(self, recorder: Recorder, lives: Lives, inbox: Inbox) -> None:
-        self._recorder, self._lives, self._inbox = recorder, lives, inbox
+    def __init__(
+        self, recorder: Recorder, lives: Lives, inbox: Inbox, seen: Callable[[str], str]
+    ) -> None:
+        """`seen` gives the place of what the workload knows by a path."""
+        self._recorder, self._lives, self._inbox, self._seen = recorder, lives, inbox, seen
         self._turns: dict[int, int] = {}
         self._shares: dict[str, scheduling.Share] | None = None
         threading.Thread(target=self._look_until_the_end, daemon=True).start()
@@ -60,7 +64,8 @@ class Activity:
                 memory += process.memory_info().rss
         saves = self._recorder.evidence.saves.copy().values()
         # On Windows, `stat` opens a file, and the script's rename over it would fail meanwhile.
-        files = sum(os.access(path, os.F_OK) for path in {p for save in saves for p in save.paths})
+        paths = {self._seen(path) for save in saves for path in save.paths}
+        files = sum(os.access(path, os.F_OK) for path in paths)
         return events.Holdings(len(processes), descriptors, memory // 10**6, files)
 
     def _who_ran(self) -> events.Activity:

@@ -158,10 +158,7 @@ class Injector:
     def _reached(self, message: Message) -> None:
         strike = self._ordered.pop(message["id"])
         strike.where = f", {message['where']}"
-        if reason := host.would_damage(self._recorder.evidence):
-            self._cannot(strike, reason)
-        else:
-            self._begin(strike, message, message.answer)
+        self._begin(strike, message, message.answer)
 
     def _missed(self, message: Message) -> None:
         self._cannot(self._ordered.pop(message["id"]), message["why"])

@@ -23,6 +23,7 @@ from harness.frameworks.outside import known
 from harness.observer import wire
 from harness.run.masking import TRACKERS
 from harness.run.recorder import LOG, Recorder
+from harness.run.supervisor.files import Files
 from harness.run.supervisor.workload import start
 from harness.system import native, sockets
 
@@ -65,7 +66,7 @@ def changed(inherited: Mapping[str, str], wanted: Mapping[str, str | None]) -> d
 def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
     """The environment, with all that an observer needs to know."""
     run.update(compares=plan.compares, earlier=plan.since and [plan.since, time.time()])
-    run.update(began=plan.since or time.time(), discovers=bool(plan.command))
+    run.update(discovers=bool(plan.command))
     run.update(started=time.time(), writable=plan.writable)
     # A warm process has packages that its script may never ask for.
     run.update(packages=[] if plan.warm else [framework.package for framework in known()])
@@ -98,7 +99,7 @@ class ServerFailed(Exception):
 class Server:
     """The reference server, or the user's own, started as part of the run."""
 
-    def __init__(self, env: Mapping[str, str], recorder: Recorder) -> None:
+    def __init__(self, env: Mapping[str, str], recorder: Recorder, files: Files) -> None:
         self._recorder, plan = recorder, recorder.evidence.plan
         targeted = any(getattr(f, "target", "") == "server" for f in recorder.evidence.faults)
         self._address = parse_address(plan.intercept) if plan.intercept else None
@@ -108,7 +109,7 @@ class Server:
         command = plan.server or [*reference, *(["--restart"] if targeted else [])]
         # A server's children may check who their parent is, which a fork elsewhere would change.
         cold = {wire.FORK_SERVER: None} if plan.server or targeted else {}
-        self._child = start(command, changed(env, {wire.ROLE: "server", **cold}), recorder)
+        self._child = start(command, changed(env, {wire.ROLE: "server", **cold}), recorder, files)
         self._limit = time.monotonic() + _SERVER_PATIENCE
 
     def ready_at(self) -> tuple[str, int] | None:

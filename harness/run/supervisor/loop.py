@@ -22,6 +22,7 @@ from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Plan
 from harness.core.timing import timing_of
 from harness.core.units import parse_address
+from harness.files.protection import Protection
 from harness.frameworks.outside import known
 from harness.run import stored
 from harness.run.recorder import LOG, Recorder
@@ -30,6 +31,7 @@ from harness.run.supervisor import launch, postmortem
 from harness.run.supervisor.activity import Activity
 from harness.run.supervisor.connections import Connections
 from harness.run.supervisor.counts import Counts
+from harness.run.supervisor.files import Files
 from harness.run.supervisor.inbox import Inbox, Listener, Message, in_background
 from harness.run.supervisor.injector import Injector
 from harness.run.supervisor.pacing import Pacer
@@ -49,23 +51,32 @@ _SHUTDOWN = 10.0
 #: And how long a save that is under way at the end is waited for, so as not to tear it.
 _SAVING = 10.0
 #: Messages that cannot be mistaken for a reaction to a strike, and so need not wait for its proof.
-_URGENT = ("started", "driver", "began", "event")
+_URGENT = ("started", "driver", "began", "event", "change")
 #: Those that are handled after the end, too.
-_TO_THE_LAST = ("join", "writing", "saved", "unsaved")
+_TO_THE_LAST = ("join", "writing", "saved", "unsaved", "change")
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, folder: Path, scratch: Path, extra: dict[str, str]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        scratch: Path,
+        protection: Protection | None,
+        extra: dict[str, str],
+    ) -> None:
         self._plan, self._scratch = plan, scratch
         self.cut = False
         self._inbox: Inbox = queue.SimpleQueue()
         self._postponed: list[Message] = []
         changes = launch.changes(plan, folder, scratch, os.environ)
+        changes.update(protection.variables() if protection else {})
         self._env = launch.changed(os.environ, {**changes, **extra})
         self.recorder = recorder = Recorder(
             folder, plan, host=native.describe_host(), environment=changes, supervisor=os.getpid()
         )
         self._evidence = recorder.evidence
+        self._files = Files(protection, recorder, self._inbox, self._is_over)
         if plan.baseline:
             recorder.record(events.Control(stored.read(Path(plan.baseline))))
         self._listener, self._counts = Listener(self._inbox), Counts(scratch / "counts")
@@ -87,21 +98,26 @@ class Supervisor:
             lambda sign: [line for each in known() for line in each.logged(scratch, sign)],
             self._triggers.happened,
         )
-        self._saves = Saves(recorder, lambda: self._triggers.happened("save"), self._is_over)
+        self._saves = Saves(
+            recorder, self._files, lambda: self._triggers.happened("save"), self._is_over
+        )
         self._handlers = {**self._watch.handlers(), **self._injector.handlers()}
         self._handlers.update(self._saves.handlers())
         connections = Connections(recorder, self._counts, self._inbox)
-        self._handlers.update(join=self._join, connected=connections.connected)
+        self._handlers.update(
+            join=self._join, connected=connections.connected, change=self._files.asked
+        )
         self._sources = Sources(folder)
         self._server: launch.Server | None = None
         self._traffic: Traffic | None = None
         self._workload: Workload | None = None
         self._restarting = False
         if plan.compares:
-            activity = Activity(recorder, self._watch.lives, self._inbox)
+            activity = Activity(recorder, self._watch.lives, self._inbox, self._files.seen)
             self._injector.before_second_strike = activity.count_holdings
 
     def run(self) -> None:
+        judgement = None
         try:
             if judgement := self._until_certain():
                 self._wind_up(judgement)
@@ -110,6 +126,7 @@ class Supervisor:
         finally:
             self._injector.undo_all()
             native.end_descendants(os.getpid())
+            self._files.close(passed=bool(judgement and judgement.verdict == PASSED))
             self.recorder.close()
             self._counts.close()
 
@@ -126,6 +143,7 @@ class Supervisor:
             status = self._workload.child.poll() if self._workload and running else None
             # Whatever led to an exit must be in the history before it.
             self._serve(0)
+            self._files.tick()
             self._injector.tick()
             if self._injector.striking:
                 # Until a strike is proved, no death or exit can be laid to it.
@@ -196,7 +214,9 @@ class Supervisor:
         address = parse_address(plan.intercept) if plan.intercept else None
         try:
             if plan.server or not plan.command:
-                self._server = self._server or launch.Server(self._observed(None), recorder)
+                self._server = self._server or launch.Server(
+                    self._observed(None), recorder, self._files
+                )
                 if (address := self._server.ready_at()) is None:
                     return
             if address:
@@ -210,7 +230,7 @@ class Supervisor:
                 self._injector.step_awaited = self._traffic.proxy.next_step_due
             self._triggers.happened(None)
             command = launch.command_of(plan, self._traffic.proxy.url if self._traffic else "")
-            self._workload = Workload(command, self._observed(address), recorder)
+            self._workload = Workload(command, self._observed(address), recorder, self._files)
             self._watch.is_last_chance = self._workload.is_last_chance
         except (launch.ServerFailed, OSError) as error:
             recorder.record(events.Obstacle(str(error)))
@@ -220,9 +240,8 @@ class Supervisor:
         host, port = address if address and self._plan.intercept else ("127.0.0.1", proxy)
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
-        return launch.observed(
-            self._env, self._plan, counts=str(self._counts.path), **line, **routes
-        )
+        places = {"counts": str(self._counts.path), "free": self._files.free_for_observer()}
+        return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:
         if isinstance(fault, HostFault):

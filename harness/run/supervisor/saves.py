@@ -12,14 +12,20 @@ from harness.core.faults.host import DiskFull
 from harness.core.history import events
 from harness.run.recorder import Recorder
 from harness.run.supervisor.counts import process_of
+from harness.run.supervisor.files import Files
 from harness.run.supervisor.inbox import Message
 from harness.system import native
 
 
 class Saves:
     def __init__(
-        self, recorder: Recorder, on_whole: Callable[[], None], run_is_over: Callable[[], bool]
+        self,
+        recorder: Recorder,
+        files: Files,
+        on_whole: Callable[[], None],
+        run_is_over: Callable[[], bool],
     ) -> None:
+        self._files = files
         self._recorder, self._on_whole, self._run_is_over = recorder, on_whole, run_is_over
         self._writers: dict[str, psutil.Process | None] = {}
         #: Once the run has ended: those that wait to begin a save. None when they need not.
@@ -38,6 +44,8 @@ class Saves:
 
     def _writing(self, message: Message) -> None:
         evidence, name = self._recorder.evidence, message["save"]
+        if not self._files.may_save(message):
+            return
         if (
             (over := self._run_is_over())
             and name not in self._writers

@@ -17,11 +17,16 @@ from harness.core.plan import RUN, Plan, own_folder
 from harness.inject import host
 from harness.observer import wire
 from harness.run.recorder import Recorder
+from harness.run.supervisor.files import Files
 from harness.system import native
 
 
 def start(
-    command: Sequence[str], env: Mapping[str, str], recorder: Recorder, cwd: str | None = None
+    command: Sequence[str],
+    env: Mapping[str, str],
+    recorder: Recorder,
+    files: Files,
+    cwd: str | None = None,
 ) -> subprocess.Popen[bytes]:
     def filled(word: str) -> str:
         if RUN not in word:
@@ -35,21 +40,25 @@ def start(
     program = os.path.abspath(shutil.which(program) or program)  # noqa: PTH100
     folder = None if cwd is None else Path(filled(cwd))
     if folder:
-        folder.mkdir(parents=True, exist_ok=True)
         for place, word in enumerate(words):
             # The script was named from the folder in which the command was typed.
             if word.endswith((".py", ".sh")) and Path(word).is_file():
                 words[place] = word if (folder / word).exists() else str(Path(word).absolute())
                 break
-    log = recorder.log
-    return subprocess.Popen(
-        [program, *words], env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-    )
+    log, options = recorder.log, files.start_options(folder)
+    try:
+        return subprocess.Popen(
+            [program, *words], env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options
+        )
+    except subprocess.SubprocessError:
+        raise OSError(f"{program} could not be started in {folder or Path.cwd()}") from None
 
 
 class Workload:
-    def __init__(self, command: Sequence[str], env: Mapping[str, str], recorder: Recorder) -> None:
-        self._command, self._env, self._recorder = command, env, recorder
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str], recorder: Recorder, files: Files
+    ) -> None:
+        self._command, self._env, self._recorder, self._files = command, env, recorder, files
         self._plan: Plan = recorder.evidence.plan
         self._restarts = 0
         #: The run's server, and what warm processes are forked from.
@@ -60,7 +69,9 @@ class Workload:
         self._restarts += after is not None and not self._was_preempted()
         warned = any(isinstance(fault, Preempt) for fault in self._recorder.evidence.faults)
         with native.open_to_notice() if warned else contextlib.nullcontext():
-            self.child = start(self._command, self._env, self._recorder, self._plan.cwd)
+            self.child = start(
+                self._command, self._env, self._recorder, self._files, self._plan.cwd
+            )
         self._recorder.record(events.Launched(after, self.child.pid))
 
     def may_restart(self, failed: bool = True) -> bool:

@@ -54,15 +54,18 @@ def _next_job() -> zygote.Job:
     try:
         os.setsid()
         os.write(number, b"%d\n" % os.getpid())
-        line = settle(keeper.Line(number))
+        line = keeper.Line(number)
     except OSError:
         os._exit(0)
+    protection = settle(line)
     address = str(Path(line.orders["scratch"], "fork"))
     with zygote.listen(address) as listener:
         if os.fork() == 0:
             line.file.close()
+            if protection:
+                protection.confine(Path.cwd())
             return zygote.serve(listener)
-    return supervise(line, {wire.FORK_SERVER: f"{address}\n{sys.prefix}"})
+    return supervise(line, protection, {wire.FORK_SERVER: f"{address}\n{sys.prefix}"})
 
 
 if __name__ == "__main__":

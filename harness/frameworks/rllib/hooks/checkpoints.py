@@ -59,7 +59,6 @@ def _save(method: Any, component: Any, /, path: Any = None, **options: Any) -> A
             save.folders.add(place)
         return method(component, path, **_struck(options))
     with writing.declared(place) as save:
-        writing.replaces(place)
         if writing.is_struck() and os.path.isabs(path) and not options.get("filesystem"):  # noqa: PTH117
             options["filesystem"] = sys.modules["pyarrow.fs"].LocalFileSystem()
         save.folders.add(place)
