@@ -62,13 +62,16 @@ class Boundary:
     def is_free(self, path: str) -> bool:
         return is_under(path, self._free) or self._caches.of_a_tool(path)
 
+    def has_made(self, path: str) -> bool:
+        return path in self._made or path in self._cached
+
     def check_save(self, path: str) -> None:
         """The observer has seen a save begin, whatever its file is called."""
         if not (self.is_free(path) or is_under(path, [_SHARED_MEMORY])):
             raise Refused(f"saved to {path}, outside the run's folder")
 
     def _check_existing(self, change: Change, path: str) -> None:
-        if path in self._made or path in self._cached:
+        if self.has_made(path):
             return
         if change.kind == changes.OPEN and _is_harmless_to_open(path, change.flags):
             return

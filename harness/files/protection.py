@@ -128,8 +128,10 @@ class Protection:
             return self._decide(change)
 
     def check_save(self, path: str) -> None:
-        if not self._view:
-            self.boundary.check_save(os.path.realpath(path))
+        """A file that was there is left to the check of the change itself, which says more."""
+        real = os.path.realpath(path)
+        if not self._view and (self.boundary.has_made(real) or not os.path.isfile(real)):
+            self.boundary.check_save(real)
 
     def seen(self, path: str) -> str:
         """Where the supervisor finds what the workload knows by this path."""

@@ -33,6 +33,8 @@ class Repairs:
             self._pass_through(change.path)
             return None
         try:
+            if self._replaces_a_full_layer(change):
+                return errno.ENOTEMPTY
             if not all(self._view.kind_of(os.path.dirname(p)) == view.FREE for p in change.paths):
                 self._prepare(change)
             if (error := self._boundary.decide(change, self._is_private)) is not None:
@@ -45,6 +47,14 @@ class Repairs:
 
     def _is_private(self, path: str) -> bool:
         return self._view.kind_of(path) != view.REAL
+
+    def _replaces_a_full_layer(self, change: Change) -> bool:
+        """The kernel would say that the folder is busy, where the real one is only not empty."""
+        path, seen = change.paths[-1], self._view
+        replaces = change.kind == changes.RENAME and not change.flags and os.path.isdir(change.path)
+        is_ours = path in seen.layers and seen.real_mount_of(path) != path
+        removes = replaces or change.kind == changes.REMOVE
+        return removes and is_ours and os.path.isdir(path) and bool(os.listdir(path))
 
     def _prepare(self, change: Change) -> None:
         unnamed = change.kind == changes.OPEN and change.flags & os.O_TMPFILE == os.O_TMPFILE
@@ -156,6 +166,8 @@ class Repairs:
             raise OSError(errno.EXDEV, "it is to be exchanged with what lies in another layer")
         if change.flags & changes.NO_REPLACE and os.path.lexists(target):
             return errno.EEXIST
+        if change.kind == changes.LINK and self._view.kind_of(source) == view.OVERLAY:
+            _copy_up(source)
         copy = self._copy_beside(source, target)
         try:
             os.rename(copy, target)
@@ -170,7 +182,7 @@ class Repairs:
         """It is made where the layer keeps its files, under a name that nobody has looked for."""
         folder = os.path.dirname(target)
         if self._view.kind_of(folder) == view.OVERLAY:
-            os.chown(folder, -1, -1)
+            _copy_up(folder)
         copy = os.path.join(folder, f".rl-harness-{os.urandom(8).hex()}")
         is_real = self._view.kind_of(folder) in (view.FREE, view.REAL)
         self._copy(source, self._view.real(copy) if is_real else self._view.upper(copy))
@@ -210,11 +222,15 @@ class Repairs:
                     raise OSError(errno.ESTALE, f"{path} was open before it was made private")
 
 
+def _copy_up(path: str) -> None:
+    """Have the overlay make its own copy, by a change that changes nothing."""
+    os.chown(path, -1, -1, follow_symlinks=False)
+
+
 def _can_copy_up(path: str) -> bool:
-    """Whether the overlay can make its own copy. It does, for a change that changes nothing."""
     try:
         if view.is_foreign(os.lstat(path)):
-            os.chown(path, -1, -1, follow_symlinks=False)
+            _copy_up(path)
     except OSError:
         return False
     return True

@@ -34,6 +34,11 @@ class Family:
         """The observation and the reward of a step. None for what it does not show."""
         return result[:2] if isinstance(result, tuple) else (None, None)
 
+    def ends_episode(self, result: Any) -> bool:
+        """Of a single env."""
+        flags = result[2:-1] if isinstance(result, tuple) else ()
+        return any(flag is True or (getattr(flag, "shape", None) == () and flag) for flag in flags)
+
     def sample(self, env: Any, result: Any) -> Any:
         """Its observation, or enough of it to show a change, in numpy's arrays."""
         return self.read(env, result)[0]

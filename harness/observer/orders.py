@@ -99,7 +99,9 @@ def _bind(order: dict[str, Any], call: str) -> dict[str, Any]:
 def spoil(order: dict[str, Any], family: Family, env: Any, result: Any) -> Any:
     """A step's result with a NaN in it."""
     observation, reward = family.read(env, result)
-    spoilt = None if order["where"] == "reward" else _with_nan(observation)
+    # Most scripts throw away the observation that ends an episode, and would never meet the NaN.
+    unused = not order["where"] and reward is not None and family.ends_episode(result)
+    spoilt = None if order["where"] == "reward" or unused else _with_nan(observation)
     if spoilt is not None:
         prove(order, "env.step returned a NaN in its observation")
         return family.write(env, result, spoilt, reward)
