@@ -25,8 +25,9 @@ def note(path: Any) -> None:
     if _told or not (earlier := link.run()["earlier"]):
         return
     name = os.path.abspath(os.fsdecode(path))  # noqa: PTH100
-    ours = name == link.run()["counts"]
-    if ours or name.endswith(".py") or any(part in name for part in _CACHES):
+    # No run can have written anywhere else.
+    shared = os.path.realpath(name).startswith(tuple(link.run()["shared"]))
+    if not shared or name.endswith(".py") or any(part in name for part in _CACHES):
         return
     with contextlib.suppress(OSError, ValueError):
         if earlier[0] <= os.stat(name).st_mtime < earlier[1]:  # noqa: PTH116

@@ -8,13 +8,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from rl4rs_env.client.env import BACKOFF, PATIENCE, TIMEOUT, plain_seed
 from rl4rs_env.client.journal import Order, Outcome, Reset, Step
 from rl4rs_env.client.link import Address, Link
 from rl4rs_env.client.session import Session
+from rl4rs_env.vectors import VectorEnv
 
 Array = np.ndarray[Any, Any]
 

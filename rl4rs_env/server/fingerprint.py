@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Env
-from gymnasium.vector import VectorEnv
 
 from rl4rs_env import wire
 from rl4rs_env.server.reach import Reach
+from rl4rs_env.vectors import VectorEnv
 
 _MOST_BYTES, _MOST_OBJECTS = 32 * 2**20, 100_000
 #: Seconds, roughly. They are counted and not measured, so that a busy machine decides nothing.

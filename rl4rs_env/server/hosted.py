@@ -7,14 +7,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gymnasium.vector import VectorEnv
-
 from rl4rs_env.server import fingerprint
 from rl4rs_env.server.config import refuse_paths
 from rl4rs_env.server.fingerprint import Fingerprint
 from rl4rs_env.server.lane import Lane, Outcome
 from rl4rs_env.server.messages import Refusal, seed_in, typed
 from rl4rs_env.server.monitor import Monitor
+from rl4rs_env.vectors import VectorEnv
 from rl4rs_env.wire import spaces, values
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Env, Space
-from gymnasium.vector import VectorEnv
 
 from rl4rs_env.server import fingerprint
+from rl4rs_env.vectors import VectorEnv
 
 _FIXED = frozenset({type(None), bool, int, float, str, bytes, np.float32, np.float64, np.int64})
 _SMALL = 4096

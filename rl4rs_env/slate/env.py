@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from rl4rs_env.slate import raw
 from rl4rs_env.slate.catalogue import LOCATIONS, SLOTS_PER_LOCATION, VECTOR_SIZE, Catalogue
+from rl4rs_env.vectors import VectorEnv
 
 Array = np.ndarray[Any, Any]
 

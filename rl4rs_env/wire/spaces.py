@@ -104,7 +104,6 @@ _KINDS = {
     spaces.MultiBinary: (lambda s: {"n": s.n}, lambda d: spaces.MultiBinary(d["n"])),
     spaces.Dict: (_write_dict, _read_dict),
     spaces.Tuple: (_write_members, lambda d: spaces.Tuple(map(build, d["spaces"]))),
-    spaces.OneOf: (_write_members, lambda d: spaces.OneOf(map(build, d["spaces"]))),
     spaces.Graph: (_write_graph, _read_graph),
     spaces.Text: (
         _write_text,
@@ -115,3 +114,5 @@ _KINDS = {
         lambda d: spaces.Sequence(build(d["space"]), stack=d["stack"]),
     ),
 }
+if hasattr(spaces, "OneOf"):  # From Gymnasium 1.0.
+    _KINDS[spaces.OneOf] = (_write_members, lambda d: spaces.OneOf(map(build, d["spaces"])))

@@ -32,10 +32,11 @@ def test_a_hold_that_is_shorter_than_the_wait_hides_nothing(period, hold, stale,
     assert (story.verdict, statuses(story.result)["following"]) == (verdict, status)
 
 
-def test_new_weights_that_are_not_due_by_the_deadline_are_not_checked():
+def test_new_weights_that_are_not_due_by_the_deadline_leave_the_run_inconclusive():
     story = replaced(25, hold=2, deadline=10).act(20, 25)
 
-    assert (story.verdict, statuses(story.result)["following"]) == ("recovered", "not checked")
+    assert (story.verdict, story.result.missing_evidence) == ("inconclusive", ["following"])
+    assert "raise --deadline" in story.result.reason
 
 
 def test_a_script_that_ends_before_new_weights_are_due_is_not_checked():

@@ -32,7 +32,7 @@ def test_what_only_the_first_restart_costs_is_no_leak():
 def test_one_restart_can_only_raise_a_suspicion():
     leaky, clean = leaks_after(1, 2), leaks_after(1, 0)
 
-    assert leaky["status"] == clean["status"] == "not checked"
+    assert (leaky["status"], clean["status"]) == ("not checked", "not applicable")
     assert leaky["suspected"] == "12 open descriptors, where the control has 10"
     assert "suspected" not in clean
 

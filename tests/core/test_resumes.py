@@ -124,7 +124,7 @@ def test_a_tensor_under_another_name_is_not_lost(control):
 def test_weights_from_somewhere_unseen_are_not_checked(control):
     result = struck(control).restart(100).learn(20).result
 
-    assert (result.verdict, statuses(result)["learning"]) == ("recovered", "not checked")
+    assert (result.verdict, statuses(result)["learning"]) == ("inconclusive", "not checked")
     assert result.updates_lost is None
 
 
@@ -238,8 +238,8 @@ def test_a_restart_that_hangs_is_not_called_a_loop(control):
     assert result.reason.endswith("what was started in its place has not trained")
 
 
-@pytest.mark.parametrize(("reads", "status"), [(False, "warning"), (True, "not checked")])
-def test_with_no_update_seen_a_restart_that_reads_no_save_is_warned_of(reads, status):
+@pytest.mark.parametrize("reads", [False, True])
+def test_with_no_update_seen_a_restart_is_inconclusive(reads):
     def saving(story, seconds):
         for _ in range(seconds):
             name = str(story.train(1).t)
@@ -254,5 +254,6 @@ def test_with_no_update_seen_a_restart_that_reads_no_save_is_warned_of(reads, st
 
     result = saving(story.start(), 20).result
 
-    assert (result.verdict, statuses(result)["learning"]) == ("recovered", status)
+    assert (result.verdict, result.missing_evidence) == ("inconclusive", ["learning"])
+    assert ("so it may have lost all" in result.reason) == (not reads)
     assert exploration.cost_of(result).startswith("the job ended, and had to be started again")

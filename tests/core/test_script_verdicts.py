@@ -52,7 +52,7 @@ def test_a_driver_that_dies_is_followed_to_its_successor(steady):
     def story():
         return killed(steady).stop("runner2", "dismissed").finish("driver").rest(3).begin("driver")
 
-    assert story().start().start("runner2").train(30).verdict == "recovered"
+    assert story().start().start("runner2").train(30).result.missing_evidence == ["learning"]
     assert story().finish("driver", "left").exit().verdict == "crashed"
     again = story().start().train(1).stop().finish("driver").rest(40)
     assert (again.verdict, "loop" in again.result.reason) == ("crashed", True)

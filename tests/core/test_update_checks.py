@@ -37,7 +37,20 @@ def test_weights_that_are_mended_are_not_corrupt():
     assert story.verdict == "recovered"
 
 
-@pytest.mark.parametrize("how", [None, "in vain", "nan"])
+def test_weights_that_go_bad_at_the_fault_are_corrupt_whatever_the_control_began_with():
+    story = recovering(Script().learning("nan").train(40)).learning("nan").train(40)
+
+    assert story.verdict == "corrupted"
+
+
+def test_weights_that_go_bad_with_no_fault_too_are_not_checked():
+    control = Script().learning("well").train(2).learning("nan").train(40)
+    story = recovering(control).learning("nan").train(40)
+
+    assert (story.verdict, statuses(story.result)["weights"]) == ("recovered", "not checked")
+
+
+@pytest.mark.parametrize("how", [None, "in vain"])
 def test_what_the_control_does_too_is_not_checked(how):
     story = recovering(Script().learning(how).train(40)).learning(how).train(40)
 

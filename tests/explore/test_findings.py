@@ -16,6 +16,8 @@ from tests.core.stories import Script
 from tests.core.test_resumes import Learner, parts_at, struck
 from tests.explore.test_planning import PLAIN, saving
 
+ENDED = msgspec.structs.replace(PLAIN, ended=True)
+
 
 @pytest.fixture(scope="module")
 def told():
@@ -58,9 +60,9 @@ def test_runs_that_one_change_mends_are_one_finding_and_the_worst_comes_first(to
 def test_a_script_that_never_saves_gets_that_as_its_one_finding(told):
     runs = {"driver-killed": "lost", "runner-killed": "ended", "low-memory": "ended"}
 
-    [finding], _ = found(PLAIN, told, runs)
+    [finding], _ = found(ENDED, told, runs)
 
-    assert finding.reason.startswith("no checkpoint was seen in 20 s")
+    assert finding.reason.startswith("no checkpoint was seen before its end")
     assert finding.runs == list(runs)
     assert finding.change.splitlines()[-1].startswith("also watch each runner")
 
@@ -89,7 +91,7 @@ def test_a_learner_that_dies_in_a_save_and_is_not_replaced_is_a_lost_learner(tol
 
 
 def test_a_run_that_failed_in_another_way_than_the_first_says_how(told):
-    [finding], results = found(PLAIN, told, {"runner-killed": "ended", "low-memory": "ended"})
+    [finding], results = found(ENDED, told, {"runner-killed": "ended", "low-memory": "ended"})
 
     assert exploration.outcomes_of(finding, results) == {told["ended"].reason: finding.runs}
     assert exploration.outcomes_of(attrs.evolve(finding, reason=results[0].reason), results) == {

@@ -1,5 +1,6 @@
 """From a control's history to the trials that are worth making."""
 
+import attrs
 import msgspec
 import pytest
 
@@ -139,14 +140,18 @@ def test_a_tuner_is_not_asked_to_raise_nor_to_fail_more_than_it_allows():
     assert plain - endless == {"driver-raises"}
 
 
+def killed(**fields):
+    result = Script(Script().train(40)).train(2).kill().exit(1).result
+    return attrs.evolve(result, name="runner-killed", **fields)
+
+
 def test_a_second_fault_waits_for_a_recovery_to_strike_in():
     agenda = Agenda(trials_for(PLAIN), ["workers"], lambda trial: None)
     names = [trial.name for trial in agenda.trials]
     second = names.index("runner-killed-twice")
 
     def after(verdict):
-        first = type("Result", (), {"name": "runner-killed", "verdict": verdict, "checks": []})
-        return {names.index("runner-killed"): first}
+        return {names.index("runner-killed"): killed(verdict=verdict, checks=[])}
 
     assert [agenda.may_start(second, x) for x in ({}, after("crashed"), after("recovered"))] == [
         False,
@@ -163,8 +168,8 @@ def test_a_second_fault_waits_for_a_recovery_to_strike_in():
 def test_a_worker_is_killed_often_only_to_confirm_a_leak(look, starts):
     agenda = Agenda(trials_for(PLAIN), ["workers"], lambda trial: None)
     names = [trial.name for trial in agenda.trials]
-    first = {"name": "runner-killed", "verdict": "recovered", "checks": [{"name": "leaks", **look}]}
-    results = {names.index("runner-killed"): type("Result", (), first)}
+    first = killed(verdict="recovered", checks=[{"name": "leaks", **look}])
+    results = {names.index("runner-killed"): first}
 
     assert agenda.may_start(names.index("runner-killed-often"), results) == starts
     reason = agenda.not_tried(results, "no time")["runner-killed-often"]

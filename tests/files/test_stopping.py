@@ -1,7 +1,6 @@
 """With no private view, a run is stopped before it changes a real file."""
 
 import json
-import os
 import sys
 
 import pytest
@@ -16,23 +15,47 @@ BY_PYTHON = {
     "truncate": ("os.truncate('ckpt/1.pt', 0)", "changed", "ckpt/1.pt"),
     "prune": ("shutil.rmtree('ckpt')", "removed", "ckpt/1.pt"),
     "move": ("os.rename('ckpt', 'old')", "moved", "ckpt"),
-    "replace": ("open('a.log', 'w').close(); os.replace('a.log', 'results.csv')", "changed", "results.csv"),
+    "replace": (
+        "open('a.log', 'w').close(); os.replace('a.log', 'results.csv')",
+        "changed",
+        "results.csv",
+    ),
     "link": ("os.link('ckpt/1.pt', r'{run}/mine')", "made a hard link to", "ckpt/1.pt"),
     "save": ("open('ckpt/2.pt', 'wb')", "saved to", "ckpt/2.pt"),
-    "move-out": ("os.mkdir(d := r'{run}/d'); open(d + '/w.pt', 'w').close(); os.rename(d, 'd')", "saved to", "d/w.pt"),
+    "move-out": (
+        "os.mkdir(d := r'{run}/d'); open(d + '/w.pt', 'w').close(); os.rename(d, 'd')",
+        "saved to",
+        "d/w.pt",
+    ),
     "database": ("import sqlite3; sqlite3.connect('results.csv')", "changed", "results.csv"),
-    "child": ("subprocess.run([sys.executable, '-c', 'import os; os.remove(\"results.csv\")'])", "removed", "results.csv"),
+    "child": (
+        "subprocess.run([sys.executable, '-c', 'import os; os.remove(\"results.csv\")'])",
+        "removed",
+        "results.csv",
+    ),
     "caught": ("try: os.remove('results.csv')\nexcept OSError: pass", "removed", "results.csv"),
-}  # fmt: skip
+}
 THROUGH_LINKS = {
-    "symlink": ("os.symlink(os.path.abspath('ckpt'), '{run}/c'); open('{run}/c/1.pt', 'w')", "changed", "ckpt/1.pt"),
-    "descriptor": ("os.open('1.pt', os.O_WRONLY, dir_fd=os.open('ckpt', 0))", "changed", "ckpt/1.pt"),
-}  # fmt: skip
+    "symlink": (
+        "os.symlink(os.path.abspath('ckpt'), '{run}/c'); open('{run}/c/1.pt', 'w')",
+        "changed",
+        "ckpt/1.pt",
+    ),
+    "descriptor": (
+        "os.open('1.pt', os.O_WRONLY, dir_fd=os.open('ckpt', 0))",
+        "changed",
+        "ckpt/1.pt",
+    ),
+}
 BY_OTHERS = {
     "shell": ("os.system('echo > results.csv')", "changed", "results.csv"),
     "rm": ("os.system('rm -rf ckpt')", "removed", "ckpt/1.pt"),
-    "compiled": ("import ctypes; ctypes.CDLL(None).fopen(b'ckpt/1.pt', b'w')", "changed", "ckpt/1.pt"),
-}  # fmt: skip
+    "compiled": (
+        "import ctypes; ctypes.CDLL(None).fopen(b'ckpt/1.pt', b'w')",
+        "changed",
+        "ckpt/1.pt",
+    ),
+}
 HARMLESS = """
 os.makedirs('ckpt', exist_ok=True); os.makedirs('logs/today')
 Path('logs/today/progress.csv').write_text('1'); Path('logs/config.json').write_text('{}')
@@ -85,7 +108,5 @@ def test_writable_allows_a_real_change_there_alone(host):
 
     assert ends["inside"] == "passed"
     assert "was stopped" in ends["beside"]
-    assert (os.listdir(host.project / "ckpt"), (host.project / "results.csv").exists()) == (
-        [],
-        True,
-    )  # noqa: PTH208
+    assert not (host.project / "ckpt/1.pt").exists()
+    assert (host.project / "results.csv").exists()

@@ -32,7 +32,7 @@ SPACES = {
     "sequence": spaces.Sequence(BOX),
     "stacked": spaces.Sequence(spaces.Dict(x=BOX), stack=True),
     "graph": spaces.Graph(BOX, spaces.Discrete(3)),
-    "one-of": spaces.OneOf([BOX, spaces.Discrete(3)]),
+    **({"one-of": spaces.OneOf([BOX, spaces.Discrete(3)])} if hasattr(spaces, "OneOf") else {}),
 }
 ODD_NUMBERS = [np.nan, np.inf, -np.inf, -0.0, 0.1]
 

@@ -26,7 +26,11 @@ def with_snippet(training_check, script, tmp_path):
         ]
         (path := tmp_path / "snippet.txt").write_text("\n".join([*lines, snippets.NOTICE]), "utf-8")
         command = script("snippet_user", framework, path, "{run}")
-        return training_check(fault, command=command, restart=1, deadline="60s")
+        # That script has a normaliser, and no learner.
+        unchecked = ["learning"] * (framework == "gymnasium")
+        return training_check(
+            fault, command=command, restart=1, deadline="60s", allow_unchecked=unchecked
+        )
 
     return check
 

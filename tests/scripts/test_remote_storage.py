@@ -8,6 +8,7 @@ import re
 import subprocess
 import threading
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -140,7 +141,7 @@ def test_each_change_arrives_only_if_it_is_allowed(library, server, training_che
 
     assert re.findall(r"(?m)^made (\w+)", log) == list(refused)
     assert refused
-    assert [name for name in refused if f"runs/{name}" not in str(server.changes)] == []
+    assert [name for name in refused if f"runs/{name}" not in unquote(str(server.changes))] == []
 
 
 @pytest.mark.parametrize(("how", "path"), [("tune", "job"), ("worker", "from-a-worker")])

@@ -26,7 +26,7 @@ def finding(result, name):
 def test_a_restart_resumes_in_the_folder_of_its_own_run(training_check, script):
     command = script("resumes", "{run}", ENDLESS)
 
-    result = training_check(KILL, command=command, restart=1)
+    result = training_check(KILL, command=command, restart=1, allow_unchecked="learning")
 
     assert result.verdict == "recovered"
     assert [line for line in log_of(result).splitlines() if "from" in line] == [
@@ -75,7 +75,9 @@ def test_a_script_is_found_from_here_and_runs_in_its_new_folder(samples, tmp_pat
 
 
 def test_a_run_that_resumes_from_its_control_is_told_so(training_check, script, tmp_path):
-    result = training_check(KILL, command=script("resumes", tmp_path, 100), must_fire=False)
+    command = script("resumes", tmp_path, 100)
+
+    result = training_check(KILL, command=command, writable=tmp_path, must_fire=False)
 
     assert result.verdict == "inconclusive"
     assert f"read {tmp_path / 'steps'}, which an earlier run wrote" in result.reason

@@ -40,17 +40,21 @@ def key(
 ) -> Any:
     """Declare a key of a fault. `name` is its text form, where that is not the attribute's."""
 
-    def convert(value: Any, field: attrs.Attribute[Any]) -> Any:
-        if value is None and default is None:
-            return None
+    def convert(value: Any) -> Any:
         try:
-            return read(value)
+            return None if value is None and default is None else read(value)
         except UsageError as error:
-            raise UsageError(f"{name or field.name}: {error}") from None
+            return error
+
+    # Only a validator is told which field it is for.
+    def validate(fault: object, field: attrs.Attribute[Any], value: Any) -> None:
+        if isinstance(value, UsageError):
+            raise UsageError(f"{name or field.name}: {value}")
 
     return attrs.field(
         default=default,
-        converter=attrs.Converter(convert, takes_field=True),
+        converter=convert,
+        validator=validate,
         metadata={"name": name, "show": show, "doc": doc, "read": read},
     )
 

@@ -99,7 +99,7 @@ def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Re
             plan = evidence.plan.unmeasured()
             if path.stat().st_mtime >= since and plan in plans and evidence.all(events.Cause):
                 result = stored.load(path.parent)
-                if result.verdict != "inconclusive":
+                if result.verdict != "inconclusive" or result.missing_evidence:
                     found[plans.index(plan)] = result
     return found
 

@@ -39,10 +39,16 @@ class Files:
     def seen(self, path: str) -> str:
         return self._protection.seen(path) if self._protection else path
 
-    def free_for_observer(self) -> list[str] | None:
-        """Where the observer need not ask before a change. None if it never has to."""
-        protection = self._protection
-        return protection.free if protection and protection.name == PYTHON_WRITERS else None
+    def briefing(self) -> dict[str, list[str] | None]:
+        """For the observer: where it need not ask before a change, and where other runs write.
+
+        `free` is None if it never has to ask.
+        """
+        if not (protection := self._protection):
+            return {"free": None, "shared": []}
+        runs = str(self._recorder.folder.resolve().parent)
+        free = protection.free if protection.name == PYTHON_WRITERS else None
+        return {"free": free, "shared": [*protection.writable, runs]}
 
     def asked(self, message: Message) -> None:
         assert self._protection is not None

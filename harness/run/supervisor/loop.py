@@ -240,7 +240,7 @@ class Supervisor:
         host, port = address if address and self._plan.intercept else ("127.0.0.1", proxy)
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
-        places = {"counts": str(self._counts.path), "free": self._files.free_for_observer()}
+        places = {"counts": str(self._counts.path), **self._files.briefing()}
         return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:
