@@ -115,7 +115,7 @@ class View:
     def cover_towards(self, folder: str) -> list[str]:
         """If it lies in a real layer, cover what leads to it. Returns where new layers begin."""
         added = []
-        while self.layers[top := self.layer_of(folder)] == REAL and top != folder:
+        while (top := self.layer_of(folder)) != folder and self.layers[top] == REAL:
             following = next(each for each in upwards(folder) if os.path.dirname(each) == top)
             if is_under(top, SYSTEM) or not os.path.isdir(self.real(following)):
                 break

@@ -56,11 +56,15 @@ def test_a_save_is_struck_only_when_there_is_an_earlier_one_of_its_kind(names, n
     assert survey_of(control.learn(1).evidence, "/run").checkpoint.number == number
 
 
-def test_a_save_outside_the_runs_own_folder_is_never_torn():
-    survey = survey_of(Learner().learn(10).evidence, "/elsewhere")
+def test_a_save_is_torn_wherever_it_goes_but_under_writable():
+    def lacks_with(*writable):
+        control = Learner().add("protected", protection="private-view", writable=writable).learn(10)
+        return {t.name: t.lack for t in trials_for(survey_of(control.evidence, "/elsewhere"))}
 
-    lacks = {trial.name: trial.lack for trial in trials_for(survey)}
-    assert "{run}" in lacks["killed-in-save"]
+    lacks = lacks_with("/run")
+
+    assert lacks_with("/other")["killed-in-save"] is None
+    assert "--writable" in lacks["killed-in-save"]
     assert lacks["disk-full"] == lacks["killed-in-save"]
     assert lacks["driver-killed"] is None
 

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import requests
@@ -16,6 +17,10 @@ OPTIONS = {
     "ready": "listening on",
     "env": {"PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent.parent)])},
 }
+AS_GYMNASIUM_1 = pytest.mark.skipif(
+    gymnasium.__version__.startswith("0."),
+    reason="it compares with Gymnasium's own vector envs or CartPole, which differ before 1.0",
+)
 CLIENTS = {
     "binary": RemoteEnv,
     "json": functools.partial(RemoteEnv, binary=False),

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from harness.inject.capabilities import missing
 from rl4rs_env import EnvServerError, PlainEnv, Rejected, RemoteEnv, RemoteVectorEnv
 from tests.remote_env.sample_envs import ODD_NUMBERS, SPACES, Counter
-from tests.remote_env.support import any_client, exact, trajectory
+from tests.remote_env.support import AS_GYMNASIUM_1, any_client, exact, trajectory
 
 
 @any_client
@@ -74,6 +74,7 @@ def test_the_trajectory_is_that_of_the_local_env(url, env_id):
     assert trajectory(remote, actions) == trajectory(local, actions)
 
 
+@AS_GYMNASIUM_1
 def test_copies_behave_as_gymnasiums_own_vector_env(url):
     remote, local = RemoteVectorEnv(url, "FrozenLake-v1", 3), gymnasium.make_vec("FrozenLake-v1", 3)
     assert (remote.observation_space, remote.action_space) == (
@@ -87,6 +88,7 @@ def test_copies_behave_as_gymnasiums_own_vector_env(url):
 
 
 @pytest.mark.parametrize("lost", [False, True])
+@AS_GYMNASIUM_1
 def test_reset_mask_resets_only_the_chosen_envs(url, forget, lost):
     env = RemoteVectorEnv(url, "Counter-v0", 3)
     env.reset(seed=0)

@@ -9,7 +9,7 @@ from rl4rs_env import RemoteEnv, RemoteVectorEnv
 from rl4rs_env.client import journal, replay, tape
 from tests.remote_env.relay import relay
 from tests.remote_env.remembering_envs import Forgetful
-from tests.remote_env.support import V1, exact, trajectory
+from tests.remote_env.support import AS_GYMNASIUM_1, V1, exact, trajectory
 
 KINDS = ["Resets-v0", "Levels-v0", "Curriculum-v0", "Cursor-v0", "Closure-v0"]
 #: The envs of `sharing_envs`, and what the client names when it has rebuilt one.
@@ -92,6 +92,7 @@ def test_a_seeded_reset_does_not_make_an_env_forget(url, forget):
         assert seen + rewards(env, 2, seed=0) == [1, 2, 3, 4]
 
 
+@AS_GYMNASIUM_1
 def test_each_env_of_a_vector_keeps_its_own_memory(url, forget):
     def play(env, before_each):
         return trajectory(env, np.random.default_rng(0).integers(0, 2, (40, 3)), before_each)

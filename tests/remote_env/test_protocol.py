@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from tests.remote_env.support import message
+from tests.remote_env.support import AS_GYMNASIUM_1, message
 
 RL4RS = {
     "batch_size": 64,
@@ -46,6 +46,7 @@ def test_instances_are_listed_until_they_are_closed(v1):
     assert "Instance_id" in message(v1.post(f"{instance}reset/"))
 
 
+@AS_GYMNASIUM_1
 def test_spaces_have_the_old_form(v1):
     instance = v1.create("CartPole-v1")
     assert v1.get(f"{instance}action_space/").json() == {"info": {"name": "Discrete", "n": 2}}
@@ -54,6 +55,7 @@ def test_spaces_have_the_old_form(v1):
     assert (box["name"], box["shape"], box["low"][1], box["high"][1]) == ("Box", [4], -1e100, 1e100)
 
 
+@AS_GYMNASIUM_1
 def test_sample_and_contains(v1):
     instance = v1.create("CartPole-v1")
 
