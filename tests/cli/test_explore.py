@@ -72,18 +72,19 @@ def test_it_finds_the_simulator_and_its_connection_unaided():
 
 def test_what_the_budget_leaves_out_is_listed_and_no_pass():
     Path("mine").mkdir()
+    options = ["--budget=2s", "--deadline=2s", "--writable=mine"]
 
-    done, report = explore("--budget=2s", "--deadline=2s", "--", *SAVING, "mine", "pickle")
+    done, report = explore(*options, "--", *SAVING, "mine", "pickle")
 
     assert (done.returncode, report["runs"]) == (3, [])
     left = report["exploration"]["not_tried"]
     assert left["driver-killed"] == "the budget of 2s ran out; raise --budget"
-    assert "saves outside its run's folder" in left["killed-in-save"]
+    assert "which --writable makes a real file" in left["killed-in-save"]
 
 
 def test_the_budget_ends_a_run_that_saves_to_the_users_own_folder():
     Path("mine").mkdir()
-    options = ["--only=workers", "--budget=12s", "--deadline=4m"]
+    options = ["--only=workers", "--budget=12s", "--deadline=4m", "--writable=mine"]
 
     _, report = explore(*options, "--", *SAVING, "mine", "pickle", "in-place")
 

@@ -75,7 +75,7 @@ def test_no_save_is_left_torn(tmp_path, ending):
         pytest.skip(reason)
     saver = Path(__file__).parents[1] / "scripts" / "samples" / "slow_saver.py"
     command = [sys.executable, "-m", "harness", "check", "--fault", "slow:at=3", "--hold", "10m"]
-    checkpoint = tmp_path / "slow.ckpt"
+    command, checkpoint = [*command, "--writable", tmp_path], tmp_path / "slow.ckpt"
     with subprocess.Popen([*command, "--", sys.executable, saver, tmp_path], cwd=tmp_path) as child:
         harness = psutil.Process(child.pid)
         try:

@@ -30,7 +30,7 @@ def test_each_step_is_counted_once_and_faults_fire_in_it(training_check, script,
     ]
     command = script("other_envs", tmp_path / "met.json", library)
 
-    result = training_check(*faults, command=command, hold=60, deadline=60)
+    result = training_check(*faults, command=command, hold=60, deadline=60, writable=tmp_path)
 
     met = json.loads((tmp_path / "met.json").read_text())
     assert list(met.values()) == [["rl-harness made env.step fail at 5", "nan at 9"]] * ways, met

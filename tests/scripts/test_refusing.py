@@ -6,8 +6,10 @@ from harness.core.errors import UsageError
 
 
 def test_a_refused_control_is_a_usage_error(training_check, script, tmp_path):
+    command = script("refused", "always", tmp_path / "went-on")
+
     with pytest.raises(UsageError, match=r"^this write is not allowed$"):
-        training_check("raise:at=5", command=script("refused", "always", tmp_path / "went-on"))
+        training_check("raise:at=5", command=command, writable=tmp_path)
 
     assert not (tmp_path / "went-on").exists()
 
@@ -15,7 +17,7 @@ def test_a_refused_control_is_a_usage_error(training_check, script, tmp_path):
 def test_a_refusal_after_a_fault_is_not_held_against_the_script(training_check, script, tmp_path):
     command = script("refused", "after-a-fault", tmp_path / "went-on")
 
-    result = training_check("raise:at=5", command=command, restart=1)
+    result = training_check("raise:at=5", command=command, restart=1, writable=tmp_path)
 
     assert (result.verdict, result.reason) == ("inconclusive", "this write is not allowed")
     assert result.fired == 1

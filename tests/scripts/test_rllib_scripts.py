@@ -28,7 +28,8 @@ def check(training_check, script, tmp_path):
     def run(*faults, flags, **options):
         algorithm, *more = flags.split()
         words = ("ray1", algorithm, tmp_path) if OLD else ("ray2", algorithm, f"--out={tmp_path}")
-        return training_check(*faults, command=script(*words, *more), warm=True, **options)
+        options.update(command=script(*words, *more), warm=True, writable=tmp_path)
+        return training_check(*faults, **options)
 
     return run
 

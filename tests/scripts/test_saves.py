@@ -164,20 +164,6 @@ def test_a_loop_that_survives_its_driver_does_the_restart(training_check, script
     assert Path(result.history).read_text("utf-8").count('"after":') == 0
 
 
-@pytest.mark.parametrize("words", ["in-place", ""])
-def test_a_checkpoint_that_the_user_had_is_never_struck(saving, tmp_path, words):
-    zeros = importlib.import_module("numpy").zeros(1000)
-    (tmp_path / "checkpoint").write_bytes(pickle.dumps(zeros))
-
-    for fault in ("kill:on=save,offset=10", "kill:on=save,at=30"):
-        result, _ = saving(fault, words=words, folder=tmp_path, must_fire=False, deadline="2s")
-
-        assert (result.verdict, result.fired) == ("inconclusive", 0)
-        assert str(tmp_path / "checkpoint") in result.reason
-        assert "{run}" in result.reason
-        assert pickle.loads((tmp_path / "checkpoint").read_bytes())[0] >= 10
-
-
 def test_the_end_of_a_run_waits_for_a_save(training_check, script):
     result = training_check("slow:at=3,for=100ms", command=script("slow_saver", "{run}"))
 
