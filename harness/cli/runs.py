@@ -54,6 +54,14 @@ _SET_UP = [
         "--restart", type=int, metavar="N", help="Start a COMMAND that fails again, up to N times."
     ),
     click.option(
+        "--resume",
+        metavar="WORDS",
+        help="Added to a COMMAND at each restart. {newest:GLOB} is the match that changed last.",
+    ),
+    click.option(
+        "--exact", is_flag=True, default=None, help="A resume must repeat its updates bit for bit."
+    ),
+    click.option(
         "--cwd",
         metavar="FOLDER",
         help="Where a COMMAND runs. Here and in a COMMAND, {run} is a new folder for each run.",
@@ -62,7 +70,7 @@ _SET_UP = [
         "--allow-loss",
         metavar="NAME",
         multiple=True,
-        help="A part that a resume may lose, such as replay-buffer or parameter:log_alpha.",
+        help="A part that a resume may lose, such as replay-buffer, or a variable: agent.memory*.",
     ),
     click.option(
         "--allow-unchecked",
@@ -157,7 +165,8 @@ def read_options(options: dict[str, Any]) -> Asked:
     overrides = dict(map(settings.parse_assignment, options.pop("overrides")))
     for name in ("deadline", "hold"):
         options[name] = None if options[name] is None else seconds_of(name, options[name])
-    options["server"] = config.split_command(options["server"] or "") or None
+    for name in ("server", "resume"):
+        options[name] = config.split_command(options[name] or "") or None
     given = {name: value for name, value in options.items() if value not in (None, ())}
     request = attrs.evolve(
         stored.request, overrides={**stored.request.overrides, **overrides}, **given

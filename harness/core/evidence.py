@@ -23,6 +23,8 @@ _CHANGEOVER = 4.0
 _LATER = (
     events.Control,
     events.Obstacle,
+    events.Compared,
+    events.Tried,
     events.Shutdown,
     events.Cause,
     events.Verdict,

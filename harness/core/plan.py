@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,8 @@ from harness.core.units import show_duration
 
 #: In a command, or as its working folder: a new, empty folder for each run.
 RUN = "{run}"
+#: In the words of `--resume`: the match of a pattern that was changed last.
+NEWEST = re.compile(r"\{newest:((?:[^{}]|\{run\})+)\}")
 
 
 def own_folder(folder: Path) -> Path:
@@ -81,6 +84,10 @@ class Plan:
     hold: float | None = None
     #: How often a command that fails is started again.
     restart: int = 0
+    #: What is added to it then.
+    resume: tuple[str, ...] = attrs.field(default=(), converter=_texts)
+    #: Whether a resume must repeat, bit for bit, the updates that followed its save.
+    exact: bool = False
     cwd: str | None = None
     #: The parts of the learnt state that may be lost, by kind or by whole name.
     allow_loss: tuple[str, ...] = attrs.field(default=(), converter=_texts)
@@ -101,6 +108,8 @@ class Plan:
     memory: int | None = None
     pool: str | None = None
     workers: int = 0
+    #: What shows that it trains: env `steps`, or `updates`, which then count as steps.
+    progress: str = "steps"
     #: The control's history, if the run is to be compared with it.
     baseline: str | None = None
     #: The `time.time()` at which the first run of this command began, if this is a later one.
@@ -127,6 +136,7 @@ class Plan:
             memory=None,
             pool=None,
             workers=0,
+            progress="steps",
             baseline=None,
             since=None,
         )
@@ -152,6 +162,7 @@ class Plan:
             ("--deadline", self.deadline and show_duration(self.deadline)),
             ("--hold", self.hold and show_duration(self.hold)),
             ("--restart", self.restart),
+            ("--resume", shlex.join(self.resume)),
             ("--cwd", self.cwd),
             *(("--allow-loss", name) for name in self.allow_loss),
             *(("--allow-unchecked", name) for name in self.allow_unchecked),
@@ -160,7 +171,11 @@ class Plan:
             ("--server", shlex.join(self.server)),
         ]
         words = [word for option in options if option[1] for word in map(str, option)]
-        words += ["--guard"] * self.guard + ["--warm" if self.warm else "--cold"]
+        words += (
+            ["--exact"] * self.exact
+            + ["--guard"] * self.guard
+            + ["--warm" if self.warm else "--cold"]
+        )
         words += ["--", *self.command] if self.command else []
         return shlex.join(["rl-harness", "check", *words])
 
@@ -168,7 +183,7 @@ class Plan:
         """The same workload with no fault."""
         plain = attrs.evolve(self.unmeasured(), name="control", faults=(), expect=())
         plain = attrs.evolve(plain, allow_loss=(), allow_unchecked=(), no_save=None)
-        return attrs.evolve(plain, deadline=None, restart=0)
+        return attrs.evolve(plain, deadline=None, restart=0, resume=(), exact=False)
 
 
 def _listed(value: Any) -> Any:

@@ -63,6 +63,10 @@ class Result:
     protection: str | None = None
     missing_evidence: list[str] = attrs.Factory(list)
     versions: dict[str, str] = attrs.Factory(dict)
+    reset: list[dict[str, Any]] = attrs.Factory(list)
+    compared: dict[str, Any] | None = None
+    identical: bool | None = None
+    first_difference: str | None = None
 
     @property
     def came_back(self) -> bool:
@@ -151,6 +155,10 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
         protection=protected.protection if protected else None,
         missing_evidence=judged.figures.get("missing_evidence", []),
         versions=_versions(evidence),
+        reset=judged.figures.get("reset", []),
+        compared=judged.figures.get("compared"),
+        identical=judged.figures.get("identical"),
+        first_difference=judged.figures.get("first_difference"),
         **{**_FIGURES, **figures},
     )
 

@@ -67,7 +67,9 @@ class Secrets:
     @classmethod
     def of(cls, plan: Plan, environ: Mapping[str, str]) -> Secrets:
         settings = (f"{name}={value!r}" for name, value in plan.settings.items())
-        return cls([*plan.command, "", *plan.server, "", *plan.writable, *settings], environ)
+        return cls(
+            [*plan.command, *plan.resume, "", *plan.server, "", *plan.writable, *settings], environ
+        )
 
     def masked(self, value: Any) -> Any:
         """A text, or a copy of any value that JSON can hold."""
@@ -83,7 +85,7 @@ class Secrets:
         """To be stored and shown. It cannot be run."""
         commands: dict[str, Any] = {
             name: [self._in_command.sub(MASK, word) for word in getattr(plan, name)]
-            for name in ("command", "server", "writable")
+            for name in ("command", "resume", "server", "writable")
         }
         others = {n: self.masked(getattr(plan, n)) for n in ("cwd", "overrides", "settings")}
         return attrs.evolve(plan, **commands, **others)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import glob
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from harness.core.judge.table import VERDICTS
-from harness.core.plan import own_folder
+from harness.core.plan import RUN, own_folder
 from harness.core.result import Result
-from harness.explore.survey import Survey
+from harness.explore.survey import Checkpoint, Survey
 from harness.explore.trials import Trial
 
 WARNING = "warning"
@@ -24,6 +27,7 @@ _NEVER_SAVED = (
 )
 _ONE_WORKER = "the loss of one worker ends the whole script"
 
+_ANEW = "save and restore these if training depends on them; if it does not, give --allow-loss"
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
 _REBUILD = "catch the env's error, and build the env again"
 _TIMEOUT = "put a time limit on each wait for the {role}; then end it, and start a new one"
@@ -87,23 +91,43 @@ def findings_of(
             cause = _cause(result, trial, check)
             # A torn save is not to blame, if a whole one is not resumed from either.
             cause = _NO_RESUME if cause == _TORN and _NO_RESUME in found else cause
+            if cause == _NO_RESUME and survey.checkpoint and "--resume" not in result.repeat:
+                change = f"{_by_a_flag(survey.checkpoint)}\notherwise, {change}"
             note(cause, result, result.verdict, result.reason, change)
         elif survey.save_unseen and _ended_by_a_worker(survey, trial, result):
             note("worker", result, WARNING, _ONE_WORKER, _REPLACE.format(role=trial.role))
-        for check in result.checks:
-            # An earlier run's files cast doubt on any verdict.
-            if check["status"] == WARNING and (result.came_back or check["name"] == "folder"):
-                change = _CHANGES.get(check["name"], remedy)
-                note(check["name"], result, WARNING, check["reason"], change)
+        for check, change in _warnings_of(result, remedy):
+            note(check["name"], result, WARNING, check["reason"], change)
     if unsaved := found.get(None):
         found[None] = attrs.evolve(unsaved, change=_with_fewer_ends(unsaved, trials, survey))
     order = (*VERDICTS, WARNING)
     return sorted(found.values(), key=lambda finding: order.index(finding.verdict))
 
 
+def _warnings_of(result: Result, remedy: str) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each with what to change. An earlier run's files cast doubt on any verdict."""
+    for check in result.checks:
+        if check["status"] == WARNING and (result.came_back or check["name"] == "folder"):
+            own = _ANEW if check["name"] == "learning" else _CHANGES.get(check["name"], remedy)
+            yield check, remedy if check.get("problem") == "generators" else own
+
+
 def briefly(text: str, result: Result) -> str:
     """With the run's own files named as the script names them."""
     return text.replace(f"{own_folder(Path(result.history).parent)}{os.sep}", "")
+
+
+def _by_a_flag(checkpoint: Checkpoint) -> str:
+    """The pattern matches the file or folder of each save."""
+    top = os.path.commonpath(checkpoint.paths) or checkpoint.paths[0]
+    if not Path(top).is_absolute():
+        top = os.path.join(RUN, top)  # noqa: PTH118
+    elif Path(top).is_relative_to(Path.cwd()):
+        top = str(Path(top).relative_to(Path.cwd()))
+    above, name = os.path.split(top)
+    pattern = os.path.join(glob.escape(above), re.sub(r"\d+", "*", glob.escape(name)))  # noqa: PTH118
+    words = shlex.quote(f'--YOUR-FLAG "{{newest:{pattern}}}"')
+    return f"if the script resumes only when it is told to, give --resume={words}"
 
 
 def _ended_by_a_worker(survey: Survey, trial: Trial, result: Result) -> bool:

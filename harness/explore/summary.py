@@ -45,6 +45,9 @@ def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:
     runners = f"{survey.runners} runners step envs, {where}."
     if survey.runners == 1:
         runners = f"One runner steps envs, {where}. So a lost worker cannot be told from a hang."
+    if survey.has_no_env:
+        runners = "It steps no env, so each update counts as a step."
+        runners += f" {survey.runners} processes or threads make them." * (survey.runners > 1)
     lists = {
         "Its envs start": survey.simulators,
         "Its envs connect to": survey.connections + survey.fleeting,
@@ -53,7 +56,7 @@ def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:
     lines = [
         *[f"It trains RLlib's {survey.algorithm}."] * bool(survey.algorithm),
         runners,
-        _LEARNERS[survey.learner],
+        *[_LEARNERS[survey.learner]] * (not survey.has_no_env),
         *(f"{words} {', '.join(names)}." for words, names in lists.items() if names),
         *_of_saves(survey, survey.checkpoint),
     ]
@@ -87,6 +90,8 @@ def gate_of(plans: Sequence[Plan]) -> str:
     first, address = plans[0], next(filter(None, (plan.intercept for plan in plans)), None)
     shared = {
         "command": shlex.join(first.command),
+        "resume": shlex.join(first.resume),
+        "exact": first.exact,
         "cwd": first.cwd,
         "server": shlex.join(first.server),
         "intercept": address,

@@ -80,6 +80,8 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     updates: int = 1
     #: A deadline that leaves the time to get there, if the usual one does not.
     deadline: Optional[float] = None
+    #: Whether it steps no env, so that its updates count as steps.
+    has_no_env: bool = False
     #: How the user's files were kept from the run.
     protection: Optional[str] = None
 
@@ -138,6 +140,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         runner_steps=max(1, runners[0].steps.between(since, moment)),
         all_steps=max(2, control.steps.between(since, moment)),
         updates=max(1, sum(tally.between(since, moment) for tally in control.updates.values())),
+        has_no_env=control.plan.progress == "updates",
         protection=next((each.protection for each in control.all(events.Protected)), None),
         deadline=round(usual + needed) if needed > usual else None,
     )

@@ -39,7 +39,7 @@ class Trial:
 def trials_for(survey: Survey, has_server: bool = False) -> list[Trial]:
     """What can lose a whole run comes before what loses a worker. Variants come last."""
     points, further = _in_a_save(survey.checkpoint)
-    return [
+    trials = [
         *_of_the_job(survey),
         *points[:3],
         *_of_runners(survey),
@@ -51,6 +51,11 @@ def trials_for(survey: Survey, has_server: bool = False) -> list[Trial]:
         *points[3:],
         *_during_recovery(survey),
         *further,
+    ]
+    # With no env, its runners are its learners, and it has no simulator or connection to miss.
+    absent = ("learner", "simulator", "connection") * survey.has_no_env
+    return [
+        t for t in trials if t.role not in absent or (t.name.startswith("server") and not t.lack)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import contextlib
 import functools
 import os
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.core.units import show_rounded_size
 from harness.files import caches, kept
@@ -27,6 +28,8 @@ if sys.platform == "linux":
     from harness.files.repairs import Repairs
     from harness.files.view import View
     from harness.system import namespaces
+
+T = TypeVar("T")
 
 PRIVATE_VIEW, ANY_WRITER, PYTHON_WRITERS = "private-view", "stop-any-writer", "stop-python-writers"
 
@@ -136,6 +139,13 @@ class Protection:
     def seen(self, path: str) -> str:
         """Where the supervisor finds what the workload knows by this path."""
         return str(self._view.seen(path)) if self._view else path
+
+    def in_view(self, look: Callable[[], T]) -> T:
+        if sys.platform == "linux" and self._view:
+            enter = functools.partial(namespaces.change_root, self._view.root)
+            with concurrent.futures.ThreadPoolExecutor(1, initializer=enter) as thread:
+                return thread.submit(look).result()
+        return look()
 
     def lack_of_room(self, largest_save: int) -> str | None:
         """Why the run has to stop, if another save or two could fill a disk."""

@@ -20,6 +20,7 @@ _KINDS = {
 }
 _MOST_LEAVES = 12
 _MOST_VALUES = 64
+_COPIED_WHOLE = 2**18
 
 
 class _Given:
@@ -44,15 +45,19 @@ def record_update(state: dict[str, Any]) -> None:
 
 
 def _describe(given: _Given) -> dict[str, Any]:
+    return {"shape": list(given.state), "parts": parts_of(given.state), "late": True}
+
+
+def parts_of(state: dict[str, Any]) -> dict[str, Any]:
     parts = {}
-    for name, value in given.state.items():
+    for name, value in state.items():
         kind = _KINDS.get(name, f"state:{name}")
         if kind == "replay-buffer" and hasattr(value, "__len__"):
             value = len(value)
         leaves = list(_leaves(value))
         for place in range(0, len(leaves), len(leaves) // _MOST_LEAVES + 1):
             parts[f"{kind}/{place}"] = _part(leaves[place])
-    return {"shape": list(given.state), "parts": parts, "late": True}
+    return parts
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -69,6 +74,9 @@ def sample_of(array: Any) -> Any:
     """A few evenly spaced values, as floats. Only those are copied, wherever the array is."""
     numpy, shape = sys.modules["numpy"], tuple(getattr(array, "shape", ()))
     size = int(numpy.prod(shape))
+    if size <= _COPIED_WHOLE and type(array).__module__.startswith("jax"):
+        # To pick values from it would compile a function for each shape.
+        array = numpy.asarray(array)
     if shape and size:
         array = array[numpy.unravel_index(numpy.arange(0, size, size // _MOST_VALUES | 1), shape)]
     return numpy.asarray(array, dtype=float).ravel()

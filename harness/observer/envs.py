@@ -15,6 +15,7 @@ from typing import Any
 
 from . import glances, link, orders, roles, simulators, sites, wire
 from .families import Family
+from .state import snapshots
 
 #: In place of an event: a method that begins a step which another one finishes.
 PRELUDE = "prelude"
@@ -131,9 +132,9 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
             return function(env, *args, **kwargs)
         if holds:
             return _through(seat, counter, family, function, env, *args, **kwargs)
-        if thread.moves_on:
-            thread.moves_on()
         number, cells = link.slot(seat)
+        if thread.moves_on or (steps and snapshots.at_steps):
+            _back_to_training(steps)
         thread.inside, thread.cells = env, cells
         thread.calls += 1
         cells[wire.BUSY] = counter + 1
@@ -153,10 +154,18 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
             cells[wire.BUSY] = 0
         cells[wire.STEPS if steps else wire.EPISODE] = cells[wire.STEPS] + steps
         if glance:
+            thread.returned = result if snapshots.at_steps else None
             glance(number, env, result if steps else kwargs)
         return orders.spoil(order, family, env, result) if order else result
 
     return observed
+
+
+def _back_to_training(steps: bool) -> None:
+    if roles.thread.moves_on:
+        roles.thread.moves_on()
+    if steps and snapshots.at_steps:
+        snapshots.before_step()
 
 
 def _raised(error: BaseException, seat: str, stepping: int | None) -> None:

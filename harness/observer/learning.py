@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from . import link, orders, roles, wire
+from . import link, roles, updates
 
 #: From an object to its `shape` and `parts`, and any other fields of a `State`.
 Describe = Callable[[Any], dict[str, Any]]
@@ -109,14 +109,14 @@ def before_update(subject: Any, framework: str, describe: Describe) -> None:
             if other.owes and other.describe is describe and not other.kept:
                 other.kept = other.look()
     holder = at_work(subject, framework, describe)
-    orders.obey(link.count("update"), "an update")
+    updates.before()
     holder.is_changing = True
 
 
 def after_update(subject: Any) -> None:
     if holder := _holders.get(id(subject)):
         holder.is_changing = False
-    link.slot(link.TRAINER)[1][wire.STEPS] += 1
+    updates.after()
 
 
 def saving() -> None:

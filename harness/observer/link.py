@@ -108,6 +108,7 @@ def slot(seat: str, **more: Any) -> tuple[int, Any]:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
             if seat not in link.slots:
                 more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
+                more["rank"] = os.environ.get("RANK")
                 more["versions"] = _versions(more["packages"])
                 number = tell("join", driver=driver(), **json.loads(seat), **more)["slot"]
                 start = number * wire.SLOT

@@ -24,6 +24,8 @@ class _Thread(threading.local):
     #: The env whose call is being counted, and how many calls have been.
     inside: Any = None
     calls = 0
+    #: What its env last returned, where snapshots are taken.
+    returned: Any = None
     #: The cells in which it last counted.
     cells: Any = None
     #: Set while a save of its own may not be over, to be called when it goes back to training.

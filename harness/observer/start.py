@@ -19,10 +19,12 @@ from . import (
     sites,
     sockets,
     sources,
+    updates,
     wire,
     workers,
 )
 from .saves import files, writing
+from .state import snapshots
 
 
 def start() -> None:
@@ -33,7 +35,7 @@ def start() -> None:
     changes.install()
     sources.install()
     if not serves:
-        for part in (lifetime, simulators, helpers, handover, reuse, sockets):
+        for part in (lifetime, simulators, helpers, handover, reuse, sockets, updates, snapshots):
             part.install()
         if link.run()["compares"]:
             files.install()
@@ -44,7 +46,7 @@ def start() -> None:
 
 
 def _after_fork() -> None:
-    for part in (link, sites, simulators, helpers, glances, learning, writing):
+    for part in (link, sites, simulators, helpers, glances, learning, writing, snapshots):
         part.forget()
     workers.after_fork()
     # A vector env forks its workers from inside the call that builds it, and they never return.

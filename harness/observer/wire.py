@@ -11,6 +11,7 @@ import os
 #: Environment variables: the run's description, and what a process inherits from its parent.
 RUN = "RL_HARNESS_RUN"
 BOOT = "RL_HARNESS_BOOT"
+TRIAL = "RL_HARNESS_TRIAL"
 ROLE = "RL_HARNESS_ROLE"
 PROGRAM = "RL_HARNESS_PROGRAM"
 DRIVER = "RL_HARNESS_DRIVER"

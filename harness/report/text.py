@@ -12,6 +12,7 @@ from harness.core.result import Result
 from harness.core.units import show_rounded_size
 from harness.explore.summary import Summary
 
+_MOST_NAMES = 6
 _WHEN = ("before", "after")
 _UNITS = {"optimizer": " steps", "replay-buffer": " entries"}
 PROTECTIONS = {
@@ -116,7 +117,17 @@ def loss_lines(result: Result) -> list[str]:
         # What `record_update` is given can be anything.
         counted = isinstance(before, int) and loss.get("framework") != "numpy"
         unit = _UNITS.get(loss["name"].partition(":")[0], "") * counted
-        lines.append(f"lost {loss['name']}: {before}{unit} before, {after} after")
+        unit *= "where" not in loss
+        proof = "; putting it back changes the updates" * loss.get("proved", False)
+        lines.append(f"lost {loss['name']}: {before}{unit} before, {after} after{proof}")
+    if harmless := [each["name"] for each in result.reset if each["tried"]]:
+        more = f" and {len(harmless) - _MOST_NAMES} more" * (len(harmless) > _MOST_NAMES)
+        lines.append(f"starts anew, to no effect: {', '.join(harmless[:_MOST_NAMES])}{more}")
+    if result.compared and result.came_back:
+        unread = ", ".join(result.compared["unread"])
+        same = ", and the next updates were identical" * bool(result.identical)
+        told = f"{result.compared['values']} values were compared{same}"
+        lines.append(told + f"; not read: {unread}" * bool(unread))
     if notice := result.preemption:
         saved = f"saved in {notice['seconds']} s" if notice["saved"] else "did not save"
         ended = "was killed when its grace ran out" if notice["killed"] else "exited by itself"

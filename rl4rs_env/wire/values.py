@@ -100,7 +100,7 @@ def _ragged(space: Any, value: Any, strict: bool) -> Any:
         if space.stack:
             return conform(space.feature_space, value, _ANY, strict=strict)
         return tuple(conform(space.feature_space, v, strict=strict) for v in _items(value, _ANY))
-    if isinstance(space, getattr(spaces, "OneOf", ())):
+    if hasattr(spaces, "OneOf") and isinstance(space, spaces.OneOf):
         index, item = _items(value, 2)
         index = conform(spaces.Discrete(len(space.spaces)), index, strict=True)
         return np.int64(index), conform(space.spaces[index], item, strict=strict)

@@ -19,7 +19,7 @@ def test_each_phase_names_what_it_waits_for_and_how_long(control):
         words, until = awaited.of(story.evidence, story.t)
         return words.rpartition("; ")[2], round(until - story.t)
 
-    assert now() == ("waiting for the first env step", 600)
+    assert now() == ("waiting for the first env step or update", 600)
     story.train(5)
     assert now() == ("waiting for the fault to fire", 15)
     story.kill().train(3)

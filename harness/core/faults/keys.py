@@ -126,7 +126,19 @@ def probability(value: Any) -> float:
 def target(value: Any) -> str:
     if isinstance(value, str) and re.fullmatch(r"runner[1-9][0-9]{0,2}", value):
         return "runner" if value == "runner1" else value
-    names = ("runner", "runner2", "all-runners", "server", "driver", "raylet", "agent", "gcs")
+    if isinstance(value, str) and re.fullmatch(r"rank(0|[1-9][0-9]{0,3})", value):
+        return value
+    names = (
+        "runner",
+        "runner2",
+        "rank0",
+        "all-runners",
+        "server",
+        "driver",
+        "raylet",
+        "agent",
+        "gcs",
+    )
     return str(one_of(*names, "node", "learner", "simulator", "caller", "job")(value))
 
 
@@ -140,8 +152,9 @@ def before(value: Any) -> int | str:
 
 
 def part_name(value: Any) -> str:
-    """A part of the learnt state, by its kind or by its whole name."""
+    """A known part by its kind or its whole name, or else a variable's path or a pattern."""
     kind, colon, name = str(value).strip().partition(":")
-    if kind not in _PARTS:
+    # No variable has a hyphen in its name, outside a key.
+    if kind not in _PARTS and not re.fullmatch(r"[\w*?]+([.\[' ].*)?", kind):
         raise unknown("part", kind, _PARTS)
     return kind + colon + name

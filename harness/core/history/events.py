@@ -136,6 +136,47 @@ class State(Event, tag="state"):
     unreadable: Optional[str] = None
 
 
+class Variable(msgspec.Struct, omit_defaults=True):
+    """One that had been building up before a restart, and is back where it began."""
+
+    #: In the script's own words, such as `agent.memory`.
+    name: str
+    #: `number`, the `size` of a container, `array`, or `model` for the tensors of a torch module.
+    kind: str
+    #: The number, the size, or the mean size of an array's values.
+    before: float
+    after: float
+    #: The file and the line that first set it.
+    where: Optional[str] = None
+
+
+class Compared(Event, tag="compared"):
+    """The snapshot after the run's last restart, held against that of its checkpoint."""
+
+    process: str
+    #: How many were compared; how many of those are arrays that built up and are not lost; and how
+    #: many of these are the same as at the save, bit for bit.
+    values: int
+    restored: int
+    exactly: int
+    suspects: list[Variable] = []
+    unread: list[str] = []
+    #: Those that repeat what they drew at the first start.
+    generators: list[str] = []
+    #: The first array that differs after the next updates. Empty if none does; None if unknown.
+    difference: Optional[str] = None
+
+
+class Tried(Event, tag="tried"):
+    """Restart trials have put the suspects' saved values back."""
+
+    #: Those that changed the next updates, and those that did not.
+    proved: list[str] = []
+    harmless: list[str] = []
+    #: Why that could not be told.
+    untried: Optional[str] = None
+
+
 class Writing(Event, tag="writing"):
     """A file, or a folder, of a save is about to be written."""
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from harness.core.evidence import Evidence
-from harness.core.judge import recovery
+from harness.core.judge import control, recovery
 from harness.core.judge.case import Case
 from harness.core.judge.checks.basis import patience_of
 from harness.core.timing import STARTUP, timing_of
+
+#: After so many seconds with no progress, the user is told what else was seen.
+_LONG_START = 40.0
 
 
 class Awaited(NamedTuple):
@@ -22,7 +25,8 @@ def of(evidence: Evidence, now: float) -> Awaited:
         compared = evidence.faults and evidence.control
         return Awaited("cleaning up" + ", or waiting for a longer control" * bool(compared))
     if not evidence.firings and evidence.first_step is None:
-        return Awaited("waiting for the first env step", STARTUP)
+        seen = f"; {control.what_was_seen(evidence)}" * (now > _LONG_START and not evidence.updates)
+        return Awaited(f"waiting for the first env step or update{seen}", STARTUP)
     if not evidence.faults:
         return _of_a_control(evidence)
     timing = timing_of(evidence)
@@ -40,10 +44,10 @@ def of(evidence: Evidence, now: float) -> Awaited:
     return Awaited("training is back; waiting for the last checks to be sure")
 
 
-def _of_a_control(control: Evidence) -> Awaited:
-    reach, saves = control.plan.reach, len(control.saves_of_training())
+def _of_a_control(run: Evidence) -> Awaited:
+    reach, saves = run.plan.reach, len(run.saves_of_training())
     if saves < reach.saves and reach.patience:
-        until = (control.first_step or 0.0) + reach.patience
-        if control.steps.last < until:
+        until = (run.first_step or 0.0) + reach.patience
+        if run.steps.last < until:
             return Awaited(f"waiting for save {saves + 1} of {reach.saves}", until)
     return Awaited("watching it train")

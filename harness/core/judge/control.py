@@ -14,6 +14,8 @@ from harness.core.timing import STARTUP, hold_of, pace_of, pause_of, timing_of
 
 #: Without a fault, the longest wait for an iteration or a step.
 _PATIENCE = 900.0
+#: For so long, a script may learn from data or write files before its envs begin to step.
+_PREPARING = 20.0
 #: Nothing says how many workers a script's own pool will have, so late ones are waited for.
 _STRAGGLERS = 1.2
 #: A run that comes back at once is judged this much after its hold.
@@ -31,9 +33,7 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
         done = _iterations(evidence)
         return Judgement(PASSED, "every runner stepped" + f", in {done} iterations" * bool(done))
     if evidence.first_step is None:
-        if evidence.exited is not None:
-            return _unknown("the script ended, and no env step was seen")
-        return _unknown(f"no env step was seen in {STARTUP:.0f} s") if now > STARTUP else None
+        return _without_a_step(evidence, now)
     if evidence.exited is not None:
         return _unknown("the script ended before every runner had stepped in an iteration")
     if reason := _all_dead(evidence, now):
@@ -51,6 +51,38 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
     ):
         return _unknown("iterations finished, but not with steps from every runner")
     return None
+
+
+def _without_a_step(evidence: Evidence, now: float) -> Judgement | None:
+    if has_only_updates(evidence):
+        return _unknown("it makes updates and steps no env, so its updates will count as steps")
+    seen = f"no env step was seen, and no update; {what_was_seen(evidence)}"
+    if evidence.exited is not None:
+        return _unknown(f"the script ended, and {seen}")
+    saves = [save.began for save in evidence.whole_saves()]
+    saves_on = not evidence.trainers and len(saves) > 2 and saves[-1] > saves[0] + _PREPARING
+    return _unknown(f"in {now:.0f} s, {seen}") if saves_on or now > STARTUP else None
+
+
+def what_was_seen(evidence: Evidence) -> str:
+    """Of a script that has shown no progress."""
+    if saves := evidence.whole_saves():
+        return f"it saved {len(saves)} times, last to {saves[-1].paths[0]}"
+    return "it has not saved either"
+
+
+def has_only_updates(evidence: Evidence) -> bool:
+    """Whether a control trains with no env. One that has an env may learn from data at first."""
+    made = evidence.all(events.Updates)
+    if evidence.first_step is not None or evidence.plan.progress == "updates" or not made:
+        return False
+    if any(trainer.numbered for trainer in evidence.trainers.values()):
+        return False
+    has_envs = evidence.runners or any(
+        "gymnasium" in e.packages for e in evidence.all(events.Imported)
+    )
+    lasted = made[-1].t - made[0].t > (_PREPARING if has_envs else 1.0)
+    return evidence.exited is not None or (lasted and len(made) > 2)
 
 
 def reaches(control: Evidence, reach: Reach) -> bool:

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import losses as state
-from harness.core.judge import recovery, resumes
+from harness.core.judge import recovery, resumes, variables
 from harness.core.judge.case import Case
 from harness.core.roles import Life, Trainer
 from harness.core.timing import timing_of
@@ -38,7 +37,7 @@ def of(evidence: Evidence, verdict: str) -> dict[str, Any]:
         "steps_lost_range": [least, most],
         "steps_lost_reason": None if least == most else doubt,
         "updates_lost": _updates_lost(evidence, verdict),
-        "lost": [loss._asdict() for loss in state.in_all(evidence)],
+        **variables.figures(evidence),
         "preemption": preemption(evidence),
     }
 

@@ -256,7 +256,12 @@ def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
         look = _look_at(save, resume.former)
         if save.pid == taken.pid or save.pid == resume.former[-1].pid:
             newer = look and origin.t < look.t and not _same("weights", origin, look)
-            if newer and save.began < resume.start.t and _can_stand_for(save, taken):
+            # One that was under way with it is the same checkpoint, or another rank's part of it.
+            if (
+                newer
+                and (taken.ended or 0.0) < save.began < resume.start.t
+                and _can_stand_for(save, taken)
+            ):
                 return save
     return None
 

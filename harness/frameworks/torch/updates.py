@@ -9,7 +9,7 @@ from typing import Any
 from ...observer import learning
 from ...observer.patching import around
 from . import state
-from .fingerprints import fingerprint
+from .fingerprints import fingerprint, values_of
 from .modules import is_being_recorded
 
 
@@ -33,14 +33,22 @@ def install_schedules(module: Any) -> None:
 
 
 def before_step(optimizer: Any, *_: Any) -> None:
-    if not is_being_recorded():
+    if not is_being_recorded() and not _only_sets_up(optimizer):
         learning.before_update(optimizer, "torch", state.describe)
 
 
 def after_step(optimizer: Any, *_: Any) -> None:
-    if not is_being_recorded():
+    if not is_being_recorded() and not _only_sets_up(optimizer):
         state.as_made.pop(optimizer, None)
         learning.after_update(optimizer)
+
+
+def _only_sets_up(optimizer: Any) -> bool:
+    """A first step with no rate and zero gradients makes the state that a load is to fill."""
+    if optimizer not in state.as_made or any(g.get("lr", 1) for g in optimizer.param_groups):
+        return False
+    gradients = [each.grad for each in state.tensors_of(optimizer) if each.grad is not None]
+    return not any(values_of(gradients)) if gradients else False
 
 
 def _made(method: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from .. import learning, link, orders, roles
+from ..state import snapshots, trial
 from . import names
 from .tearing import Tear, sizes_in
 
@@ -37,6 +38,8 @@ class _Save:
         #: Where a framework has this process write; and the files that others wrote beside those.
         self.folders: set[str] = set()
         self.others: set[str] = set()
+        #: What a save that goes on in the background will make last.
+        self.awaited: str | None = None
 
     def note_others_files(self, root: str) -> None:
         """By their names within `root`. No fault that strikes this process can tear them."""
@@ -57,9 +60,9 @@ class _Save:
 
     def end_if_done(self) -> None:
         """It is done at once if it has left what the save before it did."""
-        if self.calls or self.unclosed():
+        if self.calls or self.unclosed() or (self.awaited and not os.path.exists(self.awaited)):
             self.active_at = time.monotonic()
-        elif time.monotonic() > self.active_at + _QUIET or (
+        elif self.awaited or time.monotonic() > self.active_at + _QUIET or (
             _last and names.pattern_of(_last.paths) == names.pattern_of(self.paths)
         ):
             self.end()
@@ -79,6 +82,7 @@ class _Save:
                 link.tell("unsaved", save=self.name)
             else:
                 _last = self
+                snapshots.saved()
                 self.tell_whole()
 
     def tell_whole(self) -> None:
@@ -175,6 +179,7 @@ def _part(path: str) -> Iterator[_Save]:
 
 
 def _begin() -> _Save:
+    trial.before_save()
     former, save = _thread_own.save, _Save()
     learning.saving()
     # A file that turned out to be no save passes its fault on.
@@ -213,6 +218,15 @@ def declared(place: Any) -> Iterator[_Save]:
             raise
     with save.lock:
         save.end_if_done()
+
+
+@contextlib.contextmanager
+def in_the_background(place: Any) -> Iterator[None]:
+    """A library begins a save that is whole once this folder appears. The thread trains on."""
+    with declared(place) as save:
+        yield
+        save.awaited = names.full(place)
+    _thread_own.save = roles.thread.moves_on = None
 
 
 def compiled(place: Any, call: Callable[[], T]) -> T:

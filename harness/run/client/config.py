@@ -198,6 +198,8 @@ _TOP = {
     "format": _format,
     "command": _command,
     "server": _command,
+    "resume": _command,
+    "exact": _FLAG,
     "intercept": _address,
     "runners": keys.whole(0, 64),
     "client": keys.one_of(*workload.CLIENTS),

@@ -43,7 +43,10 @@ class Control:
         """The plan, with what this control showed."""
         known = self.evidence
         plan = attrs.evolve(
-            plan, pace=pace_of(known), memory=known.end.memory if known.end else None
+            plan,
+            progress=known.plan.progress,
+            pace=pace_of(known),
+            memory=known.end.memory if known.end else None,
         )
         if plan.compares:
             plan = attrs.evolve(plan, pause=pause_of(known), baseline=str(self.folder))
@@ -58,6 +61,15 @@ class _SetUp:
     made: list[Control] = attrs.Factory(list)
     #: What those ask for that wait for the lock.
     wanted: list[Reach] = attrs.Factory(list)
+    progress: str = "steps"
+
+    def make(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
+        folder = carry_out(attrs.evolve(plan.control(), reach=reach, progress=self.progress))
+        control = Control(folder, Evidence.of(stored.read(folder)))
+        if rules.has_only_updates(control.evidence) and not control.evidence.all(events.Obstacle):
+            self.progress = "updates"
+            return self.make(plan, reach, carry_out)
+        return control
 
     def reaching(self, reach: Reach) -> Control | None:
         passed = (c for c in self.made if not c.failure and rules.reaches(c.evidence, reach))
@@ -82,13 +94,13 @@ class Controls:
             set_up.wanted.remove(reach)
             if (control := set_up.reaching(reach)) is None:
                 unmet = [other for other in set_up.wanted.copy() if not set_up.reaching(other)]
-                control = _made(plan, functools.reduce(Reach.joined, unmet, reach), carry_out)
+                control = set_up.make(plan, functools.reduce(Reach.joined, unmet, reach), carry_out)
                 set_up.made = [control, *set_up.made]
         return _unless_refused(control)
 
     def anew(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
         """One that waits for no other. It may have failed for that, so only a pass is kept."""
-        if not (control := _made(plan, reach, carry_out)).failure:
+        if not (control := self._of(plan).make(plan, reach, carry_out)).failure:
             self._of(plan).made.append(control)
         return _unless_refused(control)
 
@@ -97,11 +109,6 @@ class Controls:
         key = json.dumps(setup.as_json(), sort_keys=True)
         with self._lock:
             return self._set_ups.setdefault(key, _SetUp())
-
-
-def _made(plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
-    folder = carry_out(attrs.evolve(plan.control(), reach=reach))
-    return Control(folder, Evidence.of(stored.read(folder)))
 
 
 def _unless_refused(control: Control) -> Control:

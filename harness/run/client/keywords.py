@@ -33,6 +33,8 @@ def plan_of(
     guard: bool = False,
     allow_unchecked: str | Sequence[str] = (),
     writable: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    resume: str | Sequence[Any] = (),
+    exact: bool = False,
 ) -> Plan:
     asked = Request(
         command=_words(command),
@@ -41,6 +43,8 @@ def plan_of(
         deadline=None if deadline is None else keys.seconds(deadline),
         hold=None if hold is None else keys.seconds(hold),
         restart=restart,
+        resume=_words(resume),
+        exact=exact,
         cwd=None if cwd is None else os.fspath(cwd),
         allow_loss=_one_or_more(allow_loss),
         allow_unchecked=_one_or_more(allow_unchecked),

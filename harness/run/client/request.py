@@ -13,7 +13,7 @@ import attrs
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import keys
 from harness.core.judge.checks import CHECKS
-from harness.core.plan import RUN, Plan
+from harness.core.plan import NEWEST, RUN, Plan
 from harness.core.scenarios import Scenario
 from harness.core.units import parse_address
 from harness.frameworks.outside import warmed_for
@@ -33,6 +33,12 @@ def _restarts(count: int) -> int:
     return count
 
 
+def _resume_word(word: str) -> str:
+    if "{newest" in NEWEST.sub("", word):
+        raise UsageError(f"--resume: in {word!r}, write the pattern as {{newest:GLOB}}")
+    return word
+
+
 @attrs.frozen(kw_only=True)
 class Request:
     """All that runs have in common. None leaves a choice to the default."""
@@ -50,6 +56,8 @@ class Request:
     guard: bool = False
     hold: float | None = None
     restart: int = 0
+    resume: Sequence[str] = ()
+    exact: bool = False
     cwd: str | None = None
     allow_loss: Sequence[str] = ()
     allow_unchecked: Sequence[str] = ()
@@ -90,6 +98,8 @@ class Request:
             deadline=scenario.deadline or self.deadline,
             hold=scenario.hold or self.hold or (_BUILT_IN_HOLD if learns else None),
             restart=restart,
+            resume=tuple(map(_resume_word, self.resume)),
+            exact=self.exact,
             cwd=self.cwd,
             allow_loss=dict.fromkeys(map(keys.part_name, (*self.allow_loss, *scenario.allow_loss))),
             allow_unchecked=dict.fromkeys(map(keys.one_of(*CHECKS), unchecked)),
@@ -121,8 +131,9 @@ class Request:
             parse_address(self.intercept)
         if self.intercept or self.server:
             raise UsageError("--intercept and --server are for your own script; give it after --")
-        if self.cwd is not None:
-            raise UsageError("--cwd is for your own script; give it after --")
+        for option, given in (("cwd", self.cwd), ("resume", self.resume), ("exact", self.exact)):
+            if given:
+                raise UsageError(f"--{option} is for your own script; give it after --")
         if self.client not in (None, *workload.CLIENTS):
             raise unknown("client", str(self.client), workload.CLIENTS)
         if "num_env_runners" in resolved:

@@ -28,6 +28,8 @@ class Slot:
     #: Whether it counts updates, saves and loads, and no env calls.
     learns: bool = False
     gone: bool = False
+    #: Its process's variable RANK, which torchrun and accelerate set.
+    rank: str | None = None
     #: The steps, or updates, and the resets that are already in the history.
     recorded: int = 0
     resets: int = 0

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
@@ -17,6 +17,8 @@ from harness.files.changes import Change, Refused
 from harness.files.protection import PYTHON_WRITERS, Protection
 from harness.run.recorder import Recorder
 from harness.run.supervisor.inbox import Inbox, Message
+
+T = TypeVar("T")
 
 
 class Files:
@@ -38,6 +40,10 @@ class Files:
 
     def seen(self, path: str) -> str:
         return self._protection.seen(path) if self._protection else path
+
+    def as_workload(self, look: Callable[[], T]) -> T:
+        """Call a function that is to find the files as the workload does."""
+        return self._protection.in_view(look) if self._protection else look()
 
     def briefing(self) -> dict[str, list[str] | None]:
         """For the observer: where it need not ask before a change, and where other runs write.

@@ -67,7 +67,7 @@ def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
     """The environment, with all that an observer needs to know."""
     run.update(compares=plan.compares, earlier=plan.since and [plan.since, time.time()])
     run.update(began=plan.since or time.time(), discovers=bool(plan.command))
-    run.update(started=time.time(), writable=plan.writable)
+    run.update(progress=plan.progress, started=time.time(), writable=plan.writable)
     # A warm process has packages that its script may never ask for.
     run.update(packages=[] if plan.warm else [framework.package for framework in known()])
     for framework in known():

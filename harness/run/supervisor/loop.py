@@ -35,7 +35,9 @@ from harness.run.supervisor.files import Files
 from harness.run.supervisor.inbox import Inbox, Listener, Message, in_background
 from harness.run.supervisor.injector import Injector
 from harness.run.supervisor.pacing import Pacer
+from harness.run.supervisor.restart_trials import RestartTrials
 from harness.run.supervisor.saves import Saves
+from harness.run.supervisor.snapshots import Snapshots
 from harness.run.supervisor.traffic import Traffic
 from harness.run.supervisor.triggers import Triggers
 from harness.run.supervisor.victims import Victims
@@ -107,7 +109,8 @@ class Supervisor:
         self._handlers.update(
             join=self._join, connected=connections.connected, change=self._files.asked
         )
-        self._sources = Sources(folder)
+        self._sources, self._snapshots = Sources(folder), Snapshots(recorder)
+        self._handlers.update(snapshot=self._snapshots.add)
         self._server: launch.Server | None = None
         self._traffic: Traffic | None = None
         self._workload: Workload | None = None
@@ -240,7 +243,11 @@ class Supervisor:
         host, port = address if address and self._plan.intercept else ("127.0.0.1", proxy)
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
-        places = {"counts": str(self._counts.path), **self._files.briefing()}
+        places: dict[str, Any] = {"counts": str(self._counts.path), **self._files.briefing()}
+        # Only a restart needs them, and any script may have something that starts it again.
+        places["snapshots"] = (
+            str(self._scratch) if self._plan.command and self._plan.faults else None
+        )
         return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:
@@ -255,6 +262,7 @@ class Supervisor:
             slot = self._counts.add(message.pid, None, may_leave=True)
         else:
             slot = self._watch.join(message)
+        slot.rank = message.fields.get("rank")
         self._injector.set_marks()
         message.answer(slot=slot.number)
 
@@ -311,13 +319,34 @@ class Supervisor:
         self._await_saves()
         if self.cut:
             return
-        if self._workload and self._workload.child.poll() is None and worth_waiting:
-            size = log.stat().st_size
+        size = log.stat().st_size
+        if not self._try_suspects(judgement):
+            if not (self._workload and self._workload.child.poll() is None and worth_waiting):
+                return
             self._shut_down(
                 self._watch.drivers.target() or psutil.Process(self._workload.child.pid)
             )
-            native.end_descendants(os.getpid())
-            _move_tail(log, size, log.with_name("shutdown.log"))
+        native.end_descendants(os.getpid())
+        _move_tail(log, size, log.with_name("shutdown.log"))
+
+    def _try_suspects(self, judgement: Judgement) -> bool:
+        """Compare the state around the last restart. True if trials have ended the workload."""
+        came_back = judgement.verdict == "recovered" or judgement.missing_evidence
+        if not (came_back and self._workload and (restart := self._snapshots.last_restart())):
+            return False
+        self.recorder.record(restart.event)
+        if not restart.found.suspects:
+            return False
+
+        def serve() -> bool:
+            self._serve(_TICK / 2)
+            return not self.cut
+
+        self._saves.let_begin()
+        patience = timing_of(self._evidence).deadline + timing_of(self._evidence).settle
+        trials = RestartTrials(self._scratch, self._workload, serve, patience)
+        self.recorder.record(trials.run(restart))
+        return True
 
     def _await_saves(self) -> None:
         self._catch_up()

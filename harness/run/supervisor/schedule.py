@@ -34,6 +34,8 @@ class Counter:
         return wire.ENV_CALLS if self.fault.on == "any" else (self.fault.on,)
 
     def counts(self, slot: Slot) -> bool:
+        if self.fault.target.startswith("rank") and self.fault.target != f"rank{slot.rank}":
+            return False
         if self.events[0] not in wire.ENV_CALLS:
             return slot.learns
         return slot.runner is not None and self.runner in (None, slot.runner)

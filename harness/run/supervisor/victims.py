@@ -55,6 +55,8 @@ class Victims:
             found = [*self.job(but_warm=True)]
         elif target == "caller":
             found = [caller.process]
+        elif target.startswith("rank"):
+            found = [next((s.process for s in present if f"rank{s.rank}" == target), None)]
         elif target == "learner":
             learners = (s.process for s in (caller, *present) if s.calls("update") and s.alive())
             found = [next(learners, None)]

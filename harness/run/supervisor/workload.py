@@ -17,6 +17,7 @@ from harness.core.plan import RUN, Plan, own_folder
 from harness.inject import host
 from harness.observer import wire
 from harness.run.recorder import Recorder
+from harness.run.supervisor import resuming
 from harness.run.supervisor.files import Files
 from harness.system import native
 
@@ -69,10 +70,18 @@ class Workload:
         self._restarts += after is not None and not self._was_preempted()
         warned = any(isinstance(fault, Preempt) for fault in self._recorder.evidence.faults)
         with native.open_to_notice() if warned else contextlib.nullcontext():
-            self.child = start(
-                self._command, self._env, self._recorder, self._files, self._plan.cwd
-            )
+            self.start(resumes=after is not None)
         self._recorder.record(events.Launched(after, self.child.pid))
+
+    def start(self, resumes: bool, **variables: str) -> None:
+        """With nothing recorded."""
+        words, own = self._plan.resume if resumes else (), own_folder(self._recorder.folder)
+        cwd = Path((self._plan.cwd or "").replace(RUN, str(own))).absolute()
+        added = (
+            self._files.as_workload(lambda: resuming.words_for(words, cwd, own)) if words else []
+        )
+        command, env = [*self._command, *added], {**self._env, **variables}
+        self.child = start(command, env, self._recorder, self._files, self._plan.cwd)
 
     def may_restart(self, failed: bool = True) -> bool:
         """A failure that comes before any fault is the script's own."""

@@ -98,6 +98,10 @@ def _counted(evidence: Evidence, fault: Fault, longer: str) -> str:
         return f"no {needed} was seen in {steps} steps; see that the script makes one{longer}"
     if target.startswith("runner") and target not in evidence.runners:
         return f"there is no {target}, only {', '.join(list(evidence.runners)[:4])}"
+    if target.startswith("rank"):
+        return (
+            f"no process with RANK={target[4:]} came that far; see that there is one, or lower `at`"
+        )
     seen = f"the runners took {steps} steps"
     if fault.on in counts:
         seen = f"the script made {counts[fault.on]} {fault.on}s"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from harness.core.history import events
-from harness.core.judge import losses, restarts, resumes
+from harness.core.judge import losses, restarts, resumes, variables
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
+from harness.core.judge.findings import Finding, failed, not_applicable, not_checked
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
 
@@ -36,12 +36,20 @@ def check(case: Case) -> Finding:
         torn = any(save.ended is None for save in evidence.saves.values())
         problem = {"problem": "torn" if torn else "resume"} if fell_back else {}
         return failed("regressed", reason, final=final, **problem)
+    if (
+        again
+        and not resumes.learners_at_work(evidence)
+        and variables.stands_for_a_learner(evidence)
+    ):
+        return variables.finding(evidence, "training resumed with its arrays as they were saved")
+    if variables.lost(evidence) and (found_lost := variables.finding(evidence, "")).row:
+        return found_lost
     if doubt := _unseen(case) or _untraced(case, found, again) or _untold(unknown):
         return doubt
     if not (again and any(resume.leads for resume in found)):
         return _NO_RESTART
     allowed = f", but for {', '.join(loss.name for loss in lost)}" * bool(lost)
-    return passed(f"training resumed with every part as it was saved{allowed}")
+    return variables.finding(evidence, f"training resumed with every part as it was saved{allowed}")
 
 
 def _unseen(case: Case) -> Finding | None:

@@ -1,0 +1,1 @@
+"""JAX, with optax or with updates of the script's own."""

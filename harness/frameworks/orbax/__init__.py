@@ -1,0 +1,1 @@
+"""Orbax, which saves JAX checkpoints from compiled code and in the background."""

@@ -1,0 +1,7 @@
+"""All the state that a script can reach, by its own names.
+
+variables  walks out from the frames of the thread that trains, and runs none of the user's code
+values     a few numbers that stand for a variable's value
+snapshots  when they are taken, and told to the supervisor
+trial      a restart that only shows whether some variables change the next updates
+"""
