@@ -2,7 +2,8 @@
 
 It checks each script of `tests/corpus/scripts`, or those whose names hold one of the given words.
 With `--explore` it names no fault, and prints whether `explore` finds each bug, and how soon.
-It exits 1 for any false `recovered` or false accusation, or if more than 1 in 20 is inconclusive.
+With `--record` it stores the histories of those that are right, for the tests to judge again.
+It exits 1 unless every verdict and every detail is right.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import explorations
+from tests.corpus import recorded
 from tests.corpus.cases import Script, scripts
 
 OUTCOMES = (
@@ -43,15 +45,24 @@ def outcome(script: Script, run: dict) -> str:
     return "false accusation" if "recovered" in script.truth else "wrong failure"
 
 
-def measure(chosen: list[Script], out: Path, jobs: int, warm: bool) -> collections.Counter[str]:
+def measure(
+    chosen: list[Script], out: Path, jobs: int, warm: bool, record: bool
+) -> collections.Counter[str]:
+    histories = {}
+
     def check(script: Script) -> str:
         run = script.check(out / script.path.stem, *["--warm"] * warm)
         kind = outcome(script, run)
         print(f"{kind:17} {script.path.name:28} {run['verdict']}: {run['reason']}", flush=True)
+        if kind == "right":
+            histories[script.path.stem] = run["history"]
         return kind
 
     with ThreadPoolExecutor(jobs) as pool:
-        return collections.Counter(pool.map(check, chosen))
+        counts = collections.Counter(pool.map(check, chosen))
+    if record:
+        recorded.store(histories)
+    return counts
 
 
 def main() -> int:
@@ -61,6 +72,7 @@ def main() -> int:
     parser.add_argument("--busy", type=int, default=0, help="keep this many cores busy meanwhile")
     parser.add_argument("--out", type=Path, help="keep the histories here")
     parser.add_argument("--warm", action="store_true", help="much quicker for scripts with Ray")
+    parser.add_argument("--record", action="store_true")
     parser.add_argument("--explore", action="store_true")
     parser.add_argument("--budget", help="of each exploration; 5m, or 15m with Ray")
     options = parser.parse_args()
@@ -77,10 +89,9 @@ def main() -> int:
         out = options.out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if options.explore:
             return explorations.measure(chosen, out.absolute(), options.jobs, options.budget)
-        counts = measure(chosen, out.absolute(), options.jobs, options.warm)
+        counts = measure(chosen, out.absolute(), options.jobs, options.warm, options.record)
     print(f"\n{len(chosen)} scripts:", ", ".join(f"{counts[kind]} {kind}" for kind in OUTCOMES))
-    wrong = counts["false recovered"] + counts["false accusation"]
-    return int(bool(wrong) or 20 * counts["inconclusive"] > len(chosen))
+    return int(counts["right"] < len(chosen))
 
 
 if __name__ == "__main__":

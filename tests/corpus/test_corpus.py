@@ -1,7 +1,13 @@
-"""A quick part of the corpus, with short times. `benchmarks/verdicts.py` runs all of it."""
+"""All of the corpus as it was stored, and a quick part of it live, with short times."""
 
+import attrs
 import pytest
 
+from harness.core.evidence import Evidence
+from harness.core.history import events
+from harness.core.judge import verdict
+from harness.core.result import summarise
+from tests.corpus import recorded
 from tests.corpus.cases import scripts
 
 SCRIPTS = {script.path.stem: script for script in scripts()}
@@ -17,6 +23,16 @@ def test_every_script_has_a_twin_with_another_truth():
         assert SCRIPTS[f"{pair}_ok"].truth == ["recovered"]
         bug = SCRIPTS[f"{pair}_bug"]
         assert "recovered" not in bug.truth or bug.warns
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_todays_checks_give_a_stored_history_its_truth(name):
+    history = [event for event in recorded.read(name) if not isinstance(event, events.Verdict)]
+    evidence = Evidence.of(history)
+
+    judged = verdict.as_event(evidence, verdict.judge(evidence))
+
+    assert SCRIPTS[name].is_right(attrs.asdict(summarise([*history, judged]))), judged.reason
 
 
 @pytest.mark.parametrize("name", [f"{pair}_{twin}" for pair in QUICK for twin in ("ok", "bug")])

@@ -62,8 +62,10 @@ class _Save:
         """It is done at once if it has left what the save before it did."""
         if self.calls or self.unclosed() or (self.awaited and not os.path.exists(self.awaited)):
             self.active_at = time.monotonic()
-        elif self.awaited or time.monotonic() > self.active_at + _QUIET or (
-            _last and names.pattern_of(_last.paths) == names.pattern_of(self.paths)
+        elif (
+            self.awaited
+            or time.monotonic() > self.active_at + _QUIET
+            or (_last and names.pattern_of(_last.paths) == names.pattern_of(self.paths))
         ):
             self.end()
 

@@ -10,7 +10,7 @@ from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
 
 UNSEEN = (
-    "no update was seen; for a learner that has no torch optimizer, call "
+    "no update was seen; for a learner that is neither torch nor JAX, call "
     "harness.record_update(**state) after each update"
 )
 _NO_RESTART = not_applicable("no learner had to start again")
