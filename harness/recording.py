@@ -11,7 +11,7 @@ _OBSERVER = "_rl_harness.observer"
 
 
 def record_update(**state: Any) -> None:
-    """Call this after each update of a learner that has no torch optimizer.
+    """Call this after each update of a learner that is neither torch nor JAX.
 
     Each keyword is a part of what has been learnt: a number, an array, or dicts, lists and tuples
     of them. Name the model `weights`. Only fingerprints are kept. Outside a run it does nothing.

@@ -46,6 +46,8 @@ class Checkpoint(msgspec.Struct, frozen=True):
     staged: int = 0
     #: The place of the first save, from this one on, after which an older file is removed.
     removes_at: Optional[int] = None
+    #: The other notices that the process which wrote it handles, such as `USR1`.
+    signals: list[str] = []
 
 
 class Survey(msgspec.Struct, frozen=True, kw_only=True):
@@ -213,6 +215,7 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
         shared=any(PurePath(path).is_relative_to(root) for path in save.paths for root in writable),
         handles_notice=told.handles_notice,
         size=save.size,
+        signals=told.signals,
         staged=sum(told.sizes) * is_copy,
         removes_at=min((place for place in removals if place >= number), default=None),
     )

@@ -76,6 +76,9 @@ def _of_the_job(survey: Survey) -> Iterator[Trial]:
     yield Trial("driver-killed", both, "driver", (_at(survey, "kill", "driver"),))
     lack = None if survey.saves else _NO_SAVES
     yield Trial("pre-empted", ("checkpoints",), "driver", (_at(survey, "preempt", "job"),), lack)
+    for name in survey.checkpoint.signals if survey.checkpoint else ():
+        fault = f"{_at(survey, 'preempt', 'job')},signal={name}"
+        yield Trial(f"pre-empted-{name.lower()}", ("checkpoints",), "driver", (fault,))
 
 
 def _tearing_lack(checkpoint: Checkpoint | None) -> str | None:

@@ -108,8 +108,8 @@ class View:
                 return
             self.bind(path, REAL)
         for each in below:
-            # It may be hidden by another mount, or be another user's.
-            with contextlib.suppress(FileNotFoundError, PermissionError):
+            # It may be hidden by another mount, be another user's, or have lost its server.
+            with contextlib.suppress(OSError):
                 self.cover(each)
 
     def cover_towards(self, folder: str) -> list[str]:
@@ -180,8 +180,8 @@ class View:
         self._add(path, REBUILT)
         for entry in entries:
             inner = os.path.join(path, entry.name)
-            # It may be gone by now, or be among the caches already.
-            with contextlib.suppress(FileNotFoundError, FileExistsError):
+            # It may be gone by now, have lost its server, or be among the caches already.
+            with contextlib.suppress(OSError):
                 if entry.is_dir(follow_symlinks=False):
                     self.mirror(inner)
                     self.cover(inner)

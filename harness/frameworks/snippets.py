@@ -17,7 +17,13 @@ _TAG = re.compile(r"  # keeps (.*)")
 NOTICE = """\
 notices = []
 signal.signal(signal.SIGTERM, lambda *_: notices.append(True))
-# Then train `while not notices`, and save after that loop."""
+if hasattr(os, "register_at_fork"):  # A forked worker must still end when it is told to.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+def exit_if_pre_empted(save_checkpoint):  # Call this after each update.
+    if notices:
+        save_checkpoint()
+        sys.exit(143)  # A scheduler would take 0 for finished work."""
 
 
 def kept_by(line: str) -> list[str]:

@@ -191,8 +191,9 @@ def _nan(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
 
 
 def _preempt(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
-    _each(native.give_notice, victims)
-    return Blow(proof=f"was sent {native.NOTICE}", notice=True)
+    _each(lambda victim: native.give_notice(victim, fault.signal), victims)
+    name = native.NOTICE if fault.signal == "TERM" else f"SIG{fault.signal}"
+    return Blow(proof=f"was sent {name}", notice=True)
 
 
 def _disk_full(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:

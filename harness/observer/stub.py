@@ -47,7 +47,13 @@ def hand_over() -> None:
         return
     for number in numbers:
         os.close(number)
-    for number in (_signal.SIGTERM, _signal.SIGINT):
+    for number in (
+        _signal.SIGTERM,
+        _signal.SIGINT,
+        _signal.SIGHUP,
+        _signal.SIGUSR1,
+        _signal.SIGUSR2,
+    ):
         _signal.signal(number, lambda number, _: os.kill(pid, number))
     status = int(line.recv(64) or -_signal.SIGKILL)
     if status < 0:

@@ -109,9 +109,9 @@ def open_to_notice() -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext()
 
 
-def give_notice(process: psutil.Process) -> None:
+def give_notice(process: psutil.Process, name: str = "TERM") -> None:
     """As a scheduler does before it ends a job."""
-    process.terminate()
+    process.send_signal(signal.Signals[f"SIG{name}"])
 
 
 def access_violation(process: psutil.Process, timeout: float = 10) -> None:

@@ -150,8 +150,10 @@ def open_to_notice() -> Iterator[None]:
         win32.kernel32.SetConsoleCtrlHandler(None, True)
 
 
-def give_notice(process: psutil.Process) -> None:
+def give_notice(process: psutil.Process, name: str = "TERM") -> None:
     """Deliver a console event to this process alone, as a console does: on a new thread of it."""
+    if name != "TERM":
+        raise Unsupported(f"Windows has no SIG{name}")
     if (routine := getattr(win32.kernel32, "CtrlRoutine", None)) is None:
         raise Unsupported("this system offers no way to send one process a console event")
     address = ctypes.cast(routine, ctypes.c_void_p).value

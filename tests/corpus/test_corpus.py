@@ -47,6 +47,27 @@ def test_the_verdict_is_the_truth(tmp_path, name):
     assert not [check for check in run["checks"] if check["status"] == "warning"]
 
 
+@pytest.mark.libraries
+@pytest.mark.parametrize("name", ["jax_scratch_ok", "jax_scratch_bug"])
+def test_and_so_it_is_with_jax(tmp_path, name):
+    check_live(SCRIPTS[name], tmp_path)
+
+
+@pytest.mark.rllib
+@pytest.mark.parametrize("name", ["offline_flag_ok", "offline_flag_bug", "ranks_ok", "ranks_bug"])
+def test_and_with_torch_and_no_env(tmp_path, name):
+    check_live(SCRIPTS[name], tmp_path)
+
+
+def check_live(script, out):
+    if reason := script.lack():
+        pytest.skip(reason)
+
+    run = script.check(out, "--hold", "1s")
+
+    assert script.is_right(run), run["reason"]
+
+
 @pytest.mark.rllib
 @pytest.mark.parametrize("name", ["rllib_timeout_ok", "rllib_timeout_bug", "tune_restore_ok"])
 def test_and_so_it_is_on_ray(tmp_path, monkeypatch, name):

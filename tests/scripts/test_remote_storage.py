@@ -17,6 +17,8 @@ from harness.observer.remote import is_allowed
 from harness.run.client import config
 from harness.run.client.keywords import plan_of
 
+pytestmark = pytest.mark.libraries
+
 FAULT = "raise:at=5"
 NEEDS = {"fsspec": ["fsspec", "requests"], "awscrt": ["boto3", "awscrt"]}
 LIBRARIES = ["boto3", "awscrt", "pyarrow", "fsspec", "s3fs"]
@@ -144,6 +146,7 @@ def test_each_change_arrives_only_if_it_is_allowed(library, server, training_che
     assert [name for name in refused if f"runs/{name}" not in unquote(str(server.changes))] == []
 
 
+@pytest.mark.rllib
 @pytest.mark.parametrize(("how", "path"), [("tune", "job"), ("worker", "from-a-worker")])
 def test_a_job_on_ray_is_stopped(how, path, server, training_check, script):
     require("pyarrow")

@@ -154,14 +154,31 @@ def test_a_pre_empted_job_is_started_again_whatever_its_status(saving, words, sa
     assert (result.updates_lost == 0) == words.startswith("saves") or killed
 
 
-def test_a_loop_that_survives_its_driver_does_the_restart(training_check, script):
-    loop = "import subprocess, sys\nwhile True: subprocess.call(sys.argv[1:])"
-    command = [sys.executable, "-c", loop, *script("saving", "{run}", "pickle")]
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no shell that can `exec`")
+@pytest.mark.parametrize(("start", "saved"), [('exec "$@"', True), ('"$@"; exit $?', False)])
+def test_kubernetes_gives_notice_only_to_the_process_that_it_started(
+    training_check, script, start, saved
+):
+    command = ["sh", "-c", start, "sh", *script("saving", "{run}", "pickle", "saves-on-notice")]
 
-    result = training_check("preempt:after=save,target=driver", command=command, deadline="30s")
+    result = training_check(
+        "preempt:at=2,after=save,target=driver", command=command, deadline="30s"
+    )
 
-    assert result.verdict == "recovered"
-    assert Path(result.history).read_text("utf-8").count('"after":') == 0
+    assert (result.verdict, result.preemption["saved"]) == ("recovered", saved)
+    assert ("exited 0" if saved else "without saving") in reason_of(result, "grace")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGUSR1")
+@pytest.mark.parametrize(("signal", "saved"), [("USR1", True), ("TERM", False)])
+def test_the_notice_can_be_another_signal(saving, signal, saved):
+    fault = f"preempt:at=2,after=save,signal={signal}"
+
+    result, _ = saving(fault, words="saves-on-notice usr1", deadline="30s")
+
+    assert result.proofs[0].endswith(f"was sent SIG{signal}")
+    assert result.preemption["saved"] == saved
+    assert '"signals":["USR1"]' in Path(result.history).read_text("utf-8")
 
 
 def test_the_end_of_a_run_waits_for_a_save(training_check, script):

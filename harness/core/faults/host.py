@@ -225,6 +225,7 @@ class Preempt(TearingFault):
     duration: float = key(
         30.0, keys.seconds, "the time that it has to exit", name="grace", show=keys.show_duration
     )
+    signal: str = key("TERM", keys.signal_name, "the notice: TERM, INT, HUP, USR1 or USR2")
 
 
 @attrs.frozen(kw_only=True, slots=False, repr=False)

@@ -142,6 +142,10 @@ def target(value: Any) -> str:
     return str(one_of(*names, "node", "learner", "simulator", "caller", "job")(value))
 
 
+def signal_name(value: Any) -> str:
+    return str(one_of("TERM", "INT", "HUP", "USR1", "USR2")(str(value).upper().removeprefix("SIG")))
+
+
 def before(value: Any) -> int | str:
     if re.fullmatch(r"rename([2-9]|[1-9][0-9]+)?|removal", str(value)):
         return str(value)

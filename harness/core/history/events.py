@@ -199,6 +199,8 @@ class Saved(Event, tag="saved"):
     handles_notice: bool = False
     #: For each of its renames: how many of its files had been opened by then.
     renames: list[int] = []
+    #: The other signals that its process handles, of those that schedulers give notice with.
+    signals: list[str] = []
 
 
 class Removing(Event, tag="removing"):

@@ -7,12 +7,17 @@ from collections.abc import Set
 from harness.frameworks import snippets
 from harness.frameworks.outside import Knowledge
 
+#: Plain numbers, as `torch.load` refuses other objects. A vector env has no `get_wrapper_attr`.
 SNIPPET = """\
 def save(state, env):
-    state["obs_rms"] = env.get_wrapper_attr("obs_rms")  # keeps normaliser
+    wrapper = env  # keeps normaliser
+    while "obs_rms" not in vars(wrapper): wrapper = wrapper.env  # keeps normaliser
+    state["obs_rms"] = {k: np.asarray(v).tolist() for k, v in vars(wrapper.obs_rms).items()}  # keeps normaliser
 
 def resume(state, env):
-    vars(env.get_wrapper_attr("obs_rms")).update(vars(state["obs_rms"]))  # keeps normaliser"""
+    wrapper = env  # keeps normaliser
+    while "obs_rms" not in vars(wrapper): wrapper = wrapper.env  # keeps normaliser
+    vars(wrapper.obs_rms).update({k: np.asarray(v) for k, v in state["obs_rms"].items()})  # keeps normaliser"""  # noqa: E501
 
 
 class Framework(Knowledge):

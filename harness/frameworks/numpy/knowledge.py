@@ -12,6 +12,8 @@ SNIPPET = """\
 def save(state, path):
     with open(f"{path}.tmp", "wb") as file:
         pickle.dump(state, file)  # keeps weights optimizer schedule normaliser replay-buffer state
+        file.flush()
+        os.fsync(file.fileno())
     os.replace(f"{path}.tmp", path)
 
 def resume(state, path):

@@ -16,7 +16,10 @@ def save(path):
     state["optimizer"] = optimizer.state_dict()  # keeps optimizer
     state["scheduler"] = scheduler.state_dict()  # keeps schedule
     state["log_alpha"] = log_alpha.detach()  # keeps parameter
-    torch.save(state, f"{path}.tmp")
+    with open(f"{path}.tmp", "wb") as file:
+        torch.save(state, file)
+        file.flush()
+        os.fsync(file.fileno())
     os.replace(f"{path}.tmp", path)
 
 def resume(path):

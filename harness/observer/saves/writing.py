@@ -91,6 +91,7 @@ class _Save:
         total = sum(size for path in self.paths for size in sizes_in(path))
         sizes = [size for path in self.paths for size in sizes_in(path, but=self.others)]
         told = {"size": total, "sizes": sizes[:_MOST_SIZES], "handles_notice": _is_handled()}
+        told["signals"] = [name for name in ("USR1", "USR2") if _is_handled(name)]
         ago = round(time.monotonic() - self.active_at, 4)
         link.tell(
             "saved", save=self.name, paths=self.paths, ago=ago, renames=self.tear.renames, **told
@@ -124,9 +125,9 @@ _numbers = itertools.count(1)
 _last: _Save | None = None
 
 
-def _is_handled() -> bool:
+def _is_handled(name: str = "BREAK" if os.name == "nt" else "TERM") -> bool:
     """Ray gives each of its processes a handler that only exits."""
-    handler = _signal.getsignal(getattr(_signal, "SIGBREAK", _signal.SIGTERM))
+    handler = hasattr(_signal, f"SIG{name}") and _signal.getsignal(getattr(_signal, f"SIG{name}"))
     package = str(getattr(handler, "__module__", "")).partition(".")[0]
     return callable(handler) and package not in names.bystanders
 

@@ -84,7 +84,7 @@ class Files:
         if not evidence.first(events.WroteOutside) and (path := protection.boundary.made_outside()):
             self._recorder.record(events.WroteOutside(path))
         if reason := protection.lack_of_room(
-            max((e.size for e in evidence.all(events.Saved)), default=0)
+            max((e.size for e in evidence.all(events.Saved)[-20:]), default=0)
         ):
             self._stop(reason, None)
 

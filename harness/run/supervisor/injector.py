@@ -138,6 +138,9 @@ class Injector:
         target, obedient = strike.fault.target, host.needs_obedience(strike.fault)
         strike.slot = slot = self._victims.seat_of(target, strike.slot)
         strike.victims = self._victims.find(target, slot, message.fields.get("env"))
+        if strike.fault.family == "job" and target == "driver":
+            # A scheduler knows only the process that it started, which may be a shell.
+            strike.victims = self._victims.find("job", slot, None)[:1]
         if obedient and "runner" in target and slot.runner:
             strike.victims = [slot.process] if slot.process else []
         if not strike.victims:
@@ -276,8 +279,7 @@ class Injector:
     def _give_grace(self, strike: Strike) -> None:
         self._recorder.note(f"the {strike.fault.target} was preempted")
         awaited = self._victims.principals(strike.victims)
-        everyone = self._victims.job if strike.fault.target == "job" else lambda: strike.victims
-        wait = functools.partial(host.end_after, strike.seconds or 0, awaited, everyone)
+        wait = functools.partial(host.end_after, strike.seconds or 0, awaited, self._victims.job)
         in_background(self._inbox, wait, functools.partial(self._end, strike))
 
     def _end(self, strike: Strike, forced: bool = False) -> None:

@@ -62,7 +62,16 @@ class Saves:
     def _over(self, message: Message) -> None:
         self._writers.pop(message["save"], None)
         if message.kind == "saved" and not self._run_is_over():
-            names = ("save", "paths", "size", "ago", "sizes", "handles_notice", "renames")
+            names = (
+                "save",
+                "paths",
+                "size",
+                "ago",
+                "sizes",
+                "handles_notice",
+                "renames",
+                "signals",
+            )
             told = (message[name] for name in names)
             self._recorder.record(events.Saved(*told))
             if self._recorder.evidence.saves_of_training():

@@ -102,15 +102,12 @@ class Workload:
         return bool(self._plan.restart) or any(fault.family == "job" for fault in faults)
 
     def _was_preempted(self) -> bool:
-        """Since it was last started, and with no loop of its own that has trained on since."""
+        """Since it was last started."""
         evidence = self._recorder.evidence
-        launches = [event.t for event in evidence.all(events.Launched)]
-        heirs = [life.born for life in evidence.lives("driver") if life.trains]
-        struck = ((firing.t, evidence.faults[firing.fault]) for firing in evidence.firings)
+        since = max((event.t for event in evidence.all(events.Launched)), default=0.0)
         return any(
-            t > max([0.0, *launches, *heirs * (fault.target == "driver")])
-            for t, fault in struck
-            if isinstance(fault, Preempt)
+            firing.t > since and isinstance(evidence.faults[firing.fault], Preempt)
+            for firing in evidence.firings
         )
 
     def is_last_chance(self) -> bool:

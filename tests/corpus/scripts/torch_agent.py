@@ -147,3 +147,5 @@ def main(*traits):
             agent.learn(*batch)
         if notices or agent.rollouts % SAVE_EVERY == 0:
             agent.save()
+    if notices:
+        sys.exit(143)

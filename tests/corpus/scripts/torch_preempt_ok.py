@@ -1,7 +1,7 @@
 # check: --fault preempt:at=500,grace=10s
 # truth: recovered
 # needs: torch
-"""It saves when it is given notice, and exits 0."""
+"""It saves when it is given notice, and exits with an error, so that it is started again."""
 
 from torch_agent import main
 

@@ -94,7 +94,7 @@ def main():
     resumes = CHECKPOINT.exists() and WRITER == "pickle"
     state = pickle.loads(CHECKPOINT.read_bytes()) if resumes else np.zeros(1000)
     env, notices = gymnasium.make("CartPole-v1"), []
-    notice = getattr(signal, "SIGBREAK", signal.SIGTERM)
+    notice = getattr(signal, "SIGUSR1" if "usr1" in WORDS else "SIGBREAK", signal.SIGTERM)
     if {"saves-on-notice", "deaf"} & set(WORDS):
         signal.signal(notice, lambda *_: notices.extend([1] * ("deaf" not in WORDS)))
     if "saves-in-handler" in WORDS:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import signal
 import sys
 import time
@@ -14,6 +15,7 @@ import harness
 
 FRAMEWORK, SNIPPET, FOLDER = sys.argv[1:]
 names = {"os": os, "pickle": pickle, "signal": signal, "time": time, "Path": Path}
+names.update(np=np, shutil=shutil, sys=sys)
 
 
 def given(**more):
@@ -33,12 +35,12 @@ def with_numpy():
     state, env = {"weights": np.zeros(4), "step": 0}, gymnasium.make("CartPole-v1")
     save, resume = given()
     resume(state, f"{FOLDER}/state.pkl")
-    while not names["notices"]:
+    while True:
         state.update(weights=state["weights"] + abs(play(env)), step=state["step"] + 1)
         harness.record_update(**state)
         if state["step"] % 10 == 0:
             save(state, f"{FOLDER}/state.pkl")
-    save(state, f"{FOLDER}/state.pkl")
+        names["exit_if_pre_empted"](lambda: save(state, f"{FOLDER}/state.pkl"))
 
 
 def with_torch():
@@ -79,9 +81,13 @@ def with_sb3():
     save, resume = given(VecNormalize=VecNormalize)
     env, small = VecNormalize(make_vec_env("CartPole-v1")), {"net_arch": [8]}
     model = resume(DQN("MlpPolicy", env, buffer_size=5000, policy_kwargs=small), FOLDER)
-    while True:
-        names["train"](model, 200)
-        save(model, FOLDER)
+
+    def save_regularly(*_):
+        if model.num_timesteps % 200 == 0:
+            save(model, FOLDER)
+        return True
+
+    names["train"](model, 10**6, save_regularly)
 
 
 globals()[f"with_{FRAMEWORK}"]()
