@@ -2,7 +2,7 @@
 
 import pytest
 
-KILL = "kill:target=driver,at=20,after=save"
+KILL = "kill:target=driver,at=100,after=save"
 
 
 @pytest.fixture

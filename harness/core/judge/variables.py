@@ -9,7 +9,11 @@ from typing import Any
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import losses, resumes
-from harness.core.judge.findings import Finding, failed, passed, warning
+from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
+
+_NOT_EXACTLY = (
+    "--exact needs the first updates after the save, and they were not seen; strike later after it"
+)
 
 
 def lost(evidence: Evidence) -> list[events.Variable]:
@@ -60,7 +64,7 @@ def finding(evidence: Evidence, otherwise: str) -> Finding:
         evidence.plan,
     )
     if compared is None:
-        return passed(otherwise)
+        return not_checked(_NOT_EXACTLY) if plan.exact else passed(otherwise)
     gone = [each.name for each in lost(evidence) if not is_allowed(each.name, plan.allow_loss)]
     if from_scratch(evidence):
         return failed(
@@ -77,6 +81,16 @@ def finding(evidence: Evidence, otherwise: str) -> Finding:
         return failed(
             "regressed", f"the resume is not identical: {_difference(compared)}", final=True
         )
+    if plan.exact and compared.difference is None:
+        return not_checked(_NOT_EXACTLY)
+    return _of_the_rest(evidence, compared) or passed(
+        f"{otherwise}; {compared.values} values were compared"
+    )
+
+
+def _of_the_rest(evidence: Evidence, compared: events.Compared) -> Finding | None:
+    """A warning of what starts anew, and may matter."""
+    tried, plan = evidence.last(events.Tried), evidence.plan
     unknown = [each["name"] for each in reset(evidence) if not each["tried"]]
     if unknown := [name for name in unknown if not is_allowed(name, plan.allow_loss)]:
         why = tried.untried if tried and tried.untried else "their values could not be kept"
@@ -84,7 +98,7 @@ def finding(evidence: Evidence, otherwise: str) -> Finding:
     if names := [name for name in compared.generators if not is_allowed(name, plan.allow_loss)]:
         repeats = f"it draws the same random numbers as at its first start, from {', '.join(names)}"
         return warning(repeats, problem="generators")
-    return passed(f"{otherwise}; {compared.values} values were compared")
+    return None
 
 
 def _difference(compared: events.Compared) -> str:

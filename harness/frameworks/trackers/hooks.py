@@ -48,6 +48,7 @@ def _patch_mlflow(local: str, module: Any) -> None:
 
 def _patch_comet(module: Any) -> None:
     """Only `comet_ml.start` reads the variable. The older classes are always online."""
+    os.makedirs(os.environ.get("COMET_OFFLINE_DIRECTORY", "."), exist_ok=True)  # noqa: PTH103
     offline = {
         module.Experiment: (module.OfflineExperiment, ("api_key", "project_name", "workspace")),
         module.ExistingExperiment: (

@@ -94,7 +94,7 @@ def _progress() -> None:
         trial.keep_if_asked()
     later = own.since is not None and (
         own.updates >= own.since[1] + _LATER_UPDATES
-        if own.updates or own.steps < _LATER_STEPS
+        if link.run()["makes_updates"]
         else own.steps >= own.since[0] + _LATER_STEPS
     )
     moment = own.moment or ("later" if later else "sample" if now >= own.due else None)

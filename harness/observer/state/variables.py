@@ -6,9 +6,9 @@ small containers. It reads dictionaries and slots directly, so it runs no proper
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
+import itertools
 import os
 import sys
 import types
@@ -20,7 +20,7 @@ from . import values
 
 #: A snapshot ends after so many objects, and says that it left the rest out.
 _MOST_OBJECTS = 3000
-_MOST_DEPTH = 10
+_MOST_DEPTH = 14
 #: Of a container with more items than this, only the size is kept.
 _MOST_ITEMS, _MOST_KEYS = 16, 128
 _IS_A_FUNCTION = 1
@@ -57,20 +57,24 @@ class Walk:
         self.files: list[str] = []
 
     def __iter__(self) -> Iterator[Variable]:
-        """The nearest first, so that each object gets its shortest name."""
-        waiting, seen, count = collections.deque(self._roots()), set(), 0
-        while waiting and (count := count + 1) <= _MOST_OBJECTS:
-            variable = waiting.popleft()
-            if type(variable.value) not in (int, float, bool):
-                if id(variable.value) in seen:
-                    continue
-                seen.add(id(variable.value))
+        """The nearest first. An object has each of its names, and its parts only the nearest.
+
+        An item counts as further off than an attribute. A loaded checkpoint is a dict that holds
+        the same objects as the script does, and they must keep the names that they had without it.
+        """
+        waiting: list[list[Variable]] = [[] for _ in range(_MOST_DEPTH + 3)]
+        waiting[0], seen, count = list(self._roots()), set(), 0
+        for variable in itertools.chain.from_iterable(waiting[: _MOST_DEPTH + 1]):
+            if (count := count + 1) > _MOST_OBJECTS:
+                self.is_cut = True
+                return
             yield variable
-            if variable.depth < _MOST_DEPTH:
+            if type(variable.value) not in (int, float, bool) and id(variable.value) not in seen:
+                seen.add(id(variable.value))
                 # Another thread may change a container while it is read.
                 with contextlib.suppress(RuntimeError):
-                    waiting.extend(_inside(variable))
-        self.is_cut = bool(waiting)
+                    for inner in _inside(variable):
+                        waiting[inner.depth].append(inner)
 
     def _scopes(self) -> list[tuple[str, Any, dict[str, Any]]]:
         """For each: its name, what holds its variables, and those. The outermost comes first."""
@@ -137,7 +141,8 @@ def _inside(outer: Variable) -> list[Variable]:
     for suffix, key, item in _items_of(value, is_module):
         if _may_hold_state(item):
             place = "module" if is_module and values.is_a(item, "torch", "Tensor") else within
-            found.append(Variable(outer.name + suffix, item, outer, key, place, outer.depth + 1))
+            depth = outer.depth + 1 + suffix.startswith("[")
+            found.append(Variable(outer.name + suffix, item, outer, key, place, depth))
     return found
 
 
