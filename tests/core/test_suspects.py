@@ -18,7 +18,7 @@ def compared(resets=0, **variables):
         return [
             Snapshot(
                 age + 10_000 * second,
-                "start" if not age else "save" if age == SAVED else "sample",
+                {0: "start", AGES[1]: "later", SAVED: "save"}.get(age, "sample"),
                 {name.replace("__", "."): make(age, second) for name, make in variables.items()},
                 resets,
             )
@@ -69,6 +69,7 @@ def test_what_comes_and_goes_is_none(seed):
         episode_length=lambda age, second: number(age % 23),
         done=lambda age, second: number(age == SAVED or (age > 0 and draw.random() < 0.1)),
         noise=lambda age, second: Value("array", [draw.gauss(0, 1) for _ in range(8)], ""),
+        cache=lambda age, second: Value("size", [3 * (age > 0)], ""),
         process_id=lambda age, second: number(100 + second),
         clock=lambda age, second: number(age + 1000 * second),
     )

@@ -175,6 +175,8 @@ class Tried(Event, tag="tried"):
     harmless: list[str] = []
     #: Why that could not be told.
     untried: Optional[str] = None
+    #: False if two restarts with nothing put back made different updates.
+    repeats: bool = True
 
 
 class Writing(Event, tag="writing"):

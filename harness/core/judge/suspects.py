@@ -56,6 +56,8 @@ def compare(old: Sequence[Snapshot], new: Sequence[Snapshot], saved_at: float) -
     after_it = [each for each in old if each.t >= saved_at][:1]
     exact = [each for each in after_it if each.moment == "save"]
     saved = exact[0] if exact else min(old, key=lambda each: abs(each.t - saved_at))
+    # What has its value by the first updates, such as a cache, is set up and not learnt.
+    early = _later_than(old[0], old) or old[0]
     has_episodes = old[-1].resets + new[-1].resets >= _EPISODES
     lost, restored, moving, generators, compared = [], [], [], [], 0
     for name, now in new[0].values.items():
@@ -77,7 +79,11 @@ def compare(old: Sequence[Snapshot], new: Sequence[Snapshot], saved_at: float) -
         elif now.kind == "array" and now.numbers == before.numbers != first.numbers:
             moving.append(name)
             restored.append(name)
-        elif before.numbers != first.numbers and _builds_up(lives):
+        elif (
+            before.numbers != first.numbers
+            and before != early.values.get(name)
+            and _builds_up(lives)
+        ):
             moving.append(name)
             move = _move_around(name, old, saved)
             if _is_lost(first, before, now, move if exact else math.inf):
@@ -91,15 +97,17 @@ def first_difference(
     old: Sequence[Snapshot], new: Sequence[Snapshot], found: Comparison
 ) -> str | None:
     """The first restored array that differs a little later. Empty if none does; None if unknown."""
-    laters = [
-        next((each for each in life if each.t > start.t and each.moment != "sample"), None)
-        for life, start in ((old, found.saved), (new, new[0]))
-    ]
-    one, other = laters
-    if not (one and other and one.moment == other.moment == "later" and found.restored):
+    one, other = _later_than(found.saved, old), _later_than(new[0], new)
+    if not (one and other and found.restored):
         return None
     differing = (n for n in found.restored if one.values.get(n) != other.values.get(n))
     return next(differing, "") if found.saved.moment == "save" else None
+
+
+def _later_than(start: Snapshot, life: Sequence[Snapshot]) -> Snapshot | None:
+    """The one that was taken a few updates after it, unless a save came first."""
+    following = next((each for each in life if each.t > start.t and each.moment != "sample"), None)
+    return following if following and following.moment == "later" else None
 
 
 def level_of(value: Value) -> float:

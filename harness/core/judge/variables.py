@@ -17,13 +17,13 @@ _NOT_EXACTLY = (
 
 
 def lost(evidence: Evidence) -> list[events.Variable]:
-    """Those that were proved to matter; and a model that could not be tried."""
+    """Those that were proved to matter; and a model, if restarts do not repeat."""
     compared, tried = evidence.last(events.Compared), evidence.last(events.Tried)
     if compared is None:
         return []
     if from_scratch(evidence):
         return [each for each in compared.suspects if each.kind == "array"]
-    if tried and tried.untried:
+    if tried and not tried.repeats:
         return [each for each in compared.suspects if each.kind == "model"]
     return [each for each in compared.suspects if tried and each.name in tried.proved]
 

@@ -30,7 +30,7 @@ _LEAST_SECONDS, _LEAST_DIGESTS, _MOST_SECONDS = 1.0, 4, 10.0
 is_on = False
 _orders: dict[str, Any] = {}
 _digests: dict[int, int] = {}
-_began, _next = 0.0, 0
+_began, _next, _count = 0.0, 0, 0
 
 
 def install() -> None:
@@ -94,18 +94,23 @@ def keep_if_asked() -> None:
 
 def progress(count: int) -> None:
     """`count` steps and updates have been made."""
-    global _began, _next
+    global _began, _next, _count
+    _count = count
     if count < _next or _orders["place"] != place():
         return
     if not _began:
         _put_back(_orders["put back"])
         _began = time.monotonic()
-    watched = (v for v in Walk() if v.name in _orders["watched"])
-    _digests[count] = hash(tuple(tuple(x[1]) for v in watched if (x := values.sample_of(v.value))))
+    _digests[count] = _digest()
     _next = count + 1 + count // 3
     seconds, distinct = time.monotonic() - _began, len(set(_digests.values()))
     if seconds > (_LEAST_SECONDS if distinct >= _LEAST_DIGESTS else _MOST_SECONDS):
         end()
+
+
+def _digest() -> int:
+    watched = (each for each in Walk() if each.name in _orders["watched"])
+    return hash(tuple(tuple(x[1]) for each in watched if (x := values.sample_of(each.value))))
 
 
 def place() -> str:
@@ -116,6 +121,8 @@ def place() -> str:
 def before_save() -> None:
     """The checkpoint has to stay as it is for the next trial."""
     if is_on and _began:
+        # Under a number of its own, as it is taken at another point of the loop than the others.
+        _digests[-1 - _count] = _digest()
         end()
 
 

@@ -20,7 +20,7 @@ from harness.run.supervisor.workload import Workload
 #: Trials that narrow down the suspects. Those that are then left over are reported together.
 _MOST_TRIALS = 12
 #: Two trials show nothing unless the weights had so many values in the part that both have.
-_LEAST_DIGESTS = 3
+_LEAST_DIGESTS = 2
 
 
 class _Untried(Exception):
@@ -43,7 +43,9 @@ class RestartTrials:
             self._baseline = self._trial([])
             if not self._changes_updates(names):
                 return events.Tried(harmless=names)
-            self._check_that_restarts_repeat()
+            if self._differs(self._trial([])):
+                why = "two restarts from one checkpoint do not make the same updates"
+                return events.Tried(untried=why, repeats=False)
             proved, harmless = self._narrowed(names)
         except _Untried as reason:
             return events.Tried(untried=str(reason))
@@ -55,10 +57,6 @@ class RestartTrials:
             raise _Untried("no weights were seen that a trial could watch")
         self._write("keep.json", {"pid": self._restart.pid, "names": names})
         return set(self._await("kept.json", "it did not save again in time"))
-
-    def _check_that_restarts_repeat(self) -> None:
-        if self._differs(self._trial([])):
-            raise _Untried("two restarts from one checkpoint do not make the same updates")
 
     def _narrowed(self, names: list[str]) -> tuple[list[str], list[str]]:
         """Of names that together change the updates: those that do, and those that do not."""
