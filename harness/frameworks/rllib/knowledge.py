@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import secrets
 from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,15 @@ from harness.frameworks.rllib import (
     timeouts,
     workload,
 )
+
+
+def _own_token(scratch: Path) -> dict[str, str]:
+    """Ray would otherwise write one into the home folder, which a run may not do."""
+    given = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
+    if given or os.path.exists(os.path.expanduser("~/.ray/auth_token")):  # noqa: PTH110, PTH111
+        return {}
+    (path := scratch / "ray-token").write_text(secrets.token_hex(32), "ascii")
+    return {"RAY_AUTH_TOKEN_PATH": str(path)}
 
 
 class Framework(Knowledge):
@@ -54,7 +65,8 @@ class Framework(Knowledge):
         }
 
     def variables_for(self, plan: Plan, scratch: Path) -> dict[str, str | None]:
-        return {"RAY_TMPDIR": str(scratch), **memory.changes(plan)}
+        token = _own_token(scratch) if plan.command else {}
+        return {"RAY_TMPDIR": str(scratch), **token, **memory.changes(plan)}
 
     def briefing(self, plan: Plan) -> dict[str, Any]:
         told = {"nodes": plan.nodes, "guard": plan.guard, "settings": plan.settings}

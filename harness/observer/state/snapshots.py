@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import os
-import sys
 import threading
 import time
 from typing import Any
@@ -39,7 +38,7 @@ class _Process:
 
 
 _process = _Process()
-#: Whether env steps are of interest. Only the driver's are.
+#: Whether env steps are of interest. The driver's are, and those of workers if they save.
 at_steps = False
 _is_on = False
 
@@ -53,7 +52,7 @@ def install() -> None:
 
 def forget() -> None:
     global _process, at_steps
-    _process, at_steps = _Process(), False
+    _process, at_steps = _Process(), _is_on
 
 
 def saved() -> None:
@@ -64,7 +63,9 @@ def saved() -> None:
 def before_step() -> None:
     global at_steps
     if _process.thread is None:
-        if os.getpid() != link.driver() or roles.is_placed() or "ray.rllib" in sys.modules:
+        if link.run()["snapshots"]["in workers"]:
+            _process.thread = threading.get_ident()
+        elif os.getpid() != link.driver():
             at_steps = False
         elif threading.current_thread() is threading.main_thread():
             _process.thread = threading.get_ident()
@@ -75,7 +76,7 @@ def before_step() -> None:
 
 def before_update() -> None:
     global _process
-    if not _is_on or "ray.rllib" in sys.modules:
+    if not _is_on:
         return
     if _process.thread != threading.get_ident() and not _process.updates:
         _process = _Process()
@@ -94,7 +95,7 @@ def _progress() -> None:
         trial.keep_if_asked()
     later = own.since is not None and (
         own.updates >= own.since[1] + _LATER_UPDATES
-        if link.run()["makes_updates"]
+        if link.run()["snapshots"]["updates"]
         else own.steps >= own.since[0] + _LATER_STEPS
     )
     moment = own.moment or ("later" if later else "sample" if now >= own.due else None)

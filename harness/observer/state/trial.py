@@ -58,7 +58,7 @@ def _pin_numpy(random: Any) -> None:
 
 
 def _path(name: str) -> str:
-    return f"{link.run()['snapshots']}{os.sep}{name}"
+    return f"{link.run()['snapshots']['folder']}{os.sep}{name}"
 
 
 def _leave(name: str, content: bytes) -> None:

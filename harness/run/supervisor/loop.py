@@ -244,11 +244,7 @@ class Supervisor:
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
         places: dict[str, Any] = {"counts": str(self._counts.path), **self._files.briefing()}
-        places["makes_updates"] = bool(self._evidence.control and self._evidence.control.updates)
-        # Only a restart needs them, and any script may have something that starts it again.
-        places["snapshots"] = (
-            str(self._scratch) if self._plan.command and self._plan.faults else None
-        )
+        places.update(snapshots=self._snapshots.briefing(self._scratch))
         return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:

@@ -10,7 +10,7 @@ import collections
 import contextlib
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.core.history import events
 from harness.core.judge import suspects
@@ -36,6 +36,25 @@ class Snapshots:
         self._recorder = recorder
         self._lives: dict[int, list[Snapshot]] = collections.defaultdict(list)
         self._told: dict[int, Message] = {}
+
+    def briefing(self, folder: Path) -> dict[str, Any] | None:
+        """What the observer needs to take them, from the control. None if it is to take none.
+
+        A framework that numbers its runners has state of its own, which is judged by known parts.
+        """
+        control = self._recorder.evidence.control
+        if not (control and control.plan.command):
+            return None
+        if any(trainer.numbered for trainer in control.trainers.values()):
+            return None
+        drivers = {life.pid for life in control.lives("driver")}
+        savers = {save.pid for save in control.saves_of_training()}
+        in_workers = bool(savers - drivers) and not control.updates
+        return {
+            "folder": str(folder),
+            "updates": bool(control.updates),
+            "in workers": in_workers,
+        }
 
     def add(self, message: Message) -> None:
         values = {name: Value(*fields) for name, fields in message["variables"].items()}
