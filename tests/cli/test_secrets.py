@@ -62,7 +62,7 @@ def test_a_check(rl_harness):
 
 
 def test_an_exploration_that_is_killed_and_resumed():
-    command = [*HARNESS, "explore", "--only=workers", "--jobs=1", *OPTIONS, *SCRIPT]
+    command = [*HARNESS, "explore", "--only=workers", "--jobs=1", "--restart=0", *OPTIONS, *SCRIPT]
     with subprocess.Popen(command, **PIPES) as first:
         assert any(line.startswith(b"[1/") for line in first.stdout)
         native.kill(psutil.Process(first.pid))

@@ -38,6 +38,7 @@ VALUES = {
     "before": st.integers(1, 99) | st.just("rename"),
     "in": st.sampled_from(["observation", "reward"]),
     "grace": SECONDS,
+    "signal": st.sampled_from(["TERM", "usr1", "SIGUSR2"]),
     "code": st.integers(0, 255),
 }
 

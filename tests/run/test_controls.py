@@ -14,13 +14,13 @@ PLAN = Plan(name="any", command=["train"])
 def test_those_that_wait_share_the_next_control_and_hold_up_no_other(monkeypatch, tmp_path):
     asked, may_end = [], threading.Event()
 
-    def made(plan, reach, carry_out):
+    def made(set_up, plan, reach, carry_out):
         asked.append(reach.seconds)
         assert reach.seconds < 5 or may_end.wait(30)
         story = Script().train(reach.seconds + 1).add("verdict", verdict="passed", reason="")
         return controls.Control(tmp_path, story.evidence)
 
-    monkeypatch.setattr(controls, "_made", made)
+    monkeypatch.setattr(controls._SetUp, "make", made)
     shared = controls.Controls()
 
     def ask(seconds):

@@ -83,9 +83,7 @@ def finding(evidence: Evidence, otherwise: str) -> Finding:
         )
     if plan.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
-    return _of_the_rest(evidence, compared) or passed(
-        f"{otherwise}; {compared.values} values were compared"
-    )
+    return _of_the_rest(evidence, compared) or passed(otherwise)
 
 
 def _of_the_rest(evidence: Evidence, compared: events.Compared) -> Finding | None:

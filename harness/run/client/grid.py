@@ -99,7 +99,8 @@ def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Re
             plan = evidence.plan.unmeasured()
             if path.stat().st_mtime >= since and plan in plans and evidence.all(events.Cause):
                 result = stored.load(path.parent)
-                if result.verdict != "inconclusive" or result.missing_evidence:
+                # What cannot be seen of a script would be as unknown the next time.
+                if result.verdict != "inconclusive" or result.missing_evidence or plan.no_save:
                     found[plans.index(plan)] = result
     return found
 
