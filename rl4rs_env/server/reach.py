@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
+import os
 import re
 import sys
 import sysconfig
@@ -34,7 +35,7 @@ _WAYS_OUT = re.compile(
 )
 #: These have a global generator, whose use only a global name shows.
 _WITH_GENERATORS = ("numpy", "random")
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_STANDARD_LIBRARY = os.path.normcase(sysconfig.get_path("stdlib"))
 _LOADS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 _USES_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR")
 #: What may stand between a module and its attribute, as in `module.count += 1`.
@@ -112,7 +113,7 @@ class Reach:
             return False
         # Generated code, such as a named tuple's, is in no module.
         loaded = sys.modules.get(module)
-        file = str(getattr(loaded, "__file__", None)) if loaded else "generated.py"
+        file = os.path.normcase(str(getattr(loaded, "__file__", None))) if loaded else "made.py"
         installed = file.startswith(_STANDARD_LIBRARY) or re.search(r"(site|dist)-packages", file)
         own = str(module).partition(".")[0] in self._packages and not _WAYS_OUT.match(full)
         if file.endswith(".py") and (own or not installed):

@@ -81,10 +81,12 @@ def test_no_kind_is_left_to_chance(env_server):
         def _check_status(self, reply, **_):
             assert reply.status_code != 503
 
+    class Blind(gymnasium.ObservationWrapper):
+        def observation(self, observation):
+            return np.zeros_like(observation)
+
     def make_env(url):
-        return gymnasium.wrappers.TransformObservation(
-            GivesUpOnStatus(url, "CartPole-v1"), np.zeros_like, None
-        )
+        return Blind(GivesUpOnStatus(url, "CartPole-v1"))
 
     found = mismatch(make_env, env_server.url, max_examples=1, steps=1)
     assert [fault.kind for fault in found.schedule] == ["http-error"]
