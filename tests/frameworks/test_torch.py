@@ -32,6 +32,7 @@ def told(torch, monkeypatch):
     """What the supervisor would be told, with the hook in place."""
     events, cells = [], [0] * wire.SLOT
     monkeypatch.setattr(link, "record", lambda event, **fields: events.append(fields))
+    monkeypatch.setattr(link, "run", lambda: {"progress": "steps"})
     monkeypatch.setattr(link, "count", lambda event: {})
     monkeypatch.setattr(link, "slot", lambda seat: (0, cells))
     hooks = importlib.import_module("torch.optim.optimizer")

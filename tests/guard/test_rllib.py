@@ -17,6 +17,7 @@ import pytest
 from harness.frameworks.rllib import workload
 from harness.guard import CorruptCheckpointError, _attach, guard, manifest
 from tests.guard.toy import SIGTERM
+from tests.ray_token import RAY_TOKEN
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "resume"
 MODULES = "learner_group/learner/rl_module"
@@ -40,6 +41,7 @@ def cluster(tmp_path_factory):
         for name in ("HOME", "USERPROFILE"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("RAY_AUTH_TOKEN", RAY_TOKEN)
         patch.syspath_prepend(EXAMPLES)
         if importlib.util.find_spec("torch"):
             importlib.import_module("torch").set_num_threads(1)

@@ -18,6 +18,7 @@ from harness.frameworks.rllib import workload
 from harness.guard import CorruptCheckpointError, manifest
 from harness.run.client import config
 from tests.guard import toy
+from tests.ray_token import RAY_TOKEN
 
 STORED = Path(__file__).with_name("c343384")
 VERDICTS = {
@@ -132,6 +133,7 @@ def test_a_guarded_checkpoint_gives_back_what_was_learnt(tmp_path, monkeypatch):
 
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("RAY_AUTH_TOKEN", RAY_TOKEN)
     stored = unpacked("guarded.zip", tmp_path)
     ray.init(num_cpus=0, include_dashboard=False, object_store_memory=100 * 2**20)
     try:
