@@ -108,9 +108,14 @@ def before_update(subject: Any, framework: str, describe: Describe) -> None:
         for other in _all():
             if other.owes and other.describe is describe and not other.kept:
                 other.kept = other.look()
-    holder = at_work(subject, framework, describe)
-    updates.before()
-    holder.is_changing = True
+    # From here on, another thread's look would be followed by an update that it does not know of.
+    (holder := holder_of(subject, framework, describe)).is_changing = True
+    try:
+        at_work(subject, framework, describe)
+        updates.before()
+    except BaseException:
+        holder.is_changing = False
+        raise
 
 
 def after_update(subject: Any) -> None:

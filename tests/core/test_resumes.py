@@ -115,6 +115,14 @@ def test_a_lost_part_is_named_and_can_be_allowed(control, key, name, before, aft
         assert f"lost {name}: {before}{unit} before, {after} after" in text.check_lines(result)
 
 
+def test_a_part_that_changes_between_updates_is_still_lost_if_it_starts_anew():
+    restless = Learner().learn(2).show("next", parts_at(8, optimizer=9)).learn(38)
+
+    result = struck(restless).restart(16, parts_at(16, optimizer=0)).learn(20).result
+
+    assert (result.verdict, [loss["name"] for loss in result.lost]) == ("regressed", ["optimizer"])
+
+
 def test_a_tensor_under_another_name_is_not_lost(control):
     start = {key.replace("log_alpha", "p"): part for key, part in parts_at(16).items()}
 

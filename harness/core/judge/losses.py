@@ -103,8 +103,9 @@ def _is_lost(saved: Part, now: Part, first: Part, moves: list[_Move]) -> bool | 
     if saved == now or (saved.digest and saved.digest == now.digest):
         return False
     if saved.moves == "exact":
-        restless = any(move.idle and move.before.digest != move.after.digest for move in moves)
-        return None if restless else True
+        own = [m.after for m in moves if m.idle and m.before.digest != m.after.digest]
+        # To change by itself is not to start anew by itself.
+        return None if own and (now != first or first in own) else True
     if saved.level is None or now.level is None:
         return None
     began = first.level or 0.0

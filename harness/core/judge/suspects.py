@@ -100,8 +100,10 @@ def first_difference(
     one, other = _later_than(found.saved, old), _later_than(new[0], new)
     if not (one and other and found.restored):
         return None
-    differing = (n for n in found.restored if one.values.get(n) != other.values.get(n))
-    return next(differing, "") if found.saved.moment == "save" else None
+    # A save in the background is whole only some updates after its state was taken.
+    if any(found.saved.values[name] != new[0].values[name] for name in found.restored):
+        return None
+    return next((n for n in found.restored if one.values.get(n) != other.values.get(n)), "")
 
 
 def _later_than(start: Snapshot, life: Sequence[Snapshot]) -> Snapshot | None:
