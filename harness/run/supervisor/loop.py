@@ -27,7 +27,7 @@ from harness.frameworks.outside import known
 from harness.run import stored
 from harness.run.recorder import LOG, Recorder
 from harness.run.sources import Sources
-from harness.run.supervisor import launch, postmortem
+from harness.run.supervisor import launch, postmortem, restart_trials
 from harness.run.supervisor.activity import Activity
 from harness.run.supervisor.connections import Connections
 from harness.run.supervisor.counts import Counts
@@ -35,7 +35,6 @@ from harness.run.supervisor.files import Files
 from harness.run.supervisor.inbox import Inbox, Listener, Message, in_background
 from harness.run.supervisor.injector import Injector
 from harness.run.supervisor.pacing import Pacer
-from harness.run.supervisor.restart_trials import RestartTrials
 from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.snapshots import Snapshots
 from harness.run.supervisor.traffic import Traffic
@@ -109,7 +108,7 @@ class Supervisor:
         self._handlers.update(
             join=self._join, connected=connections.connected, change=self._files.asked
         )
-        self._sources, self._snapshots = Sources(folder), Snapshots(recorder)
+        self._sources, self._snapshots = Sources(folder), Snapshots(recorder, scratch)
         self._handlers.update(snapshot=self._snapshots.add)
         self._server: launch.Server | None = None
         self._traffic: Traffic | None = None
@@ -244,7 +243,7 @@ class Supervisor:
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
         places: dict[str, Any] = {"counts": str(self._counts.path), **self._files.briefing()}
-        places.update(snapshots=self._snapshots.briefing(self._scratch))
+        places.update(snapshots=self._snapshots.briefing())
         return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:
@@ -317,7 +316,10 @@ class Supervisor:
         if self.cut:
             return
         size = log.stat().st_size
-        if not self._try_suspects(judgement):
+        tried = self._workload and restart_trials.compare_and_try(
+            judgement, self._snapshots, self._workload, self._saves.let_begin, self._serve_briefly
+        )
+        if not tried:
             if not (self._workload and self._workload.child.poll() is None and worth_waiting):
                 return
             self._shut_down(
@@ -326,24 +328,10 @@ class Supervisor:
         native.end_descendants(os.getpid())
         _move_tail(log, size, log.with_name("shutdown.log"))
 
-    def _try_suspects(self, judgement: Judgement) -> bool:
-        """Compare the state around the last restart. True if trials have ended the workload."""
-        came_back = judgement.verdict == "recovered" or judgement.missing_evidence
-        if not (came_back and self._workload and (restart := self._snapshots.last_restart())):
-            return False
-        self.recorder.record(restart.event)
-        if not restart.found.suspects:
-            return False
-
-        def serve() -> bool:
-            self._serve(_TICK / 2)
-            return not self.cut
-
-        self._saves.let_begin()
-        patience = timing_of(self._evidence).deadline + timing_of(self._evidence).settle
-        trials = RestartTrials(self._scratch, self._workload, serve, patience)
-        self.recorder.record(trials.run(restart))
-        return True
+    def _serve_briefly(self) -> bool:
+        """False if the run has been cut short."""
+        self._serve(_TICK / 2)
+        return not self.cut
 
     def _await_saves(self) -> None:
         self._catch_up()

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.history import events
+from harness.core.judge.table import Judgement
+from harness.core.timing import timing_of
 from harness.observer import wire
-from harness.run.supervisor.snapshots import Restart
+from harness.run.supervisor.snapshots import Restart, Snapshots
 from harness.run.supervisor.workload import Workload
 
 #: Trials that narrow down the suspects. Those that are then left over are reported together.
@@ -25,6 +27,27 @@ _LEAST_DIGESTS = 2
 
 class _Untried(Exception):
     """The message says why."""
+
+
+def compare_and_try(
+    judgement: Judgement,
+    snapshots: Snapshots,
+    workload: Workload,
+    let_saves_begin: Callable[[], None],
+    serve: Callable[[], bool],
+) -> bool:
+    """Compare the state around the last restart. True if trials have ended the workload."""
+    came_back = judgement.verdict == "recovered" or judgement.missing_evidence
+    if not (came_back and (restart := snapshots.last_restart())):
+        return False
+    snapshots.recorder.record(restart.event)
+    if not restart.found.suspects:
+        return False
+    let_saves_begin()
+    timing = timing_of(snapshots.recorder.evidence)
+    trials = RestartTrials(snapshots.folder, workload, serve, timing.deadline + timing.settle)
+    snapshots.recorder.record(trials.run(restart))
+    return True
 
 
 class RestartTrials:

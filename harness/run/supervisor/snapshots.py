@@ -32,17 +32,17 @@ class Restart(NamedTuple):
 
 
 class Snapshots:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, folder: Path) -> None:
+        self.recorder, self.folder = recorder, folder
         self._lives: dict[int, list[Snapshot]] = collections.defaultdict(list)
         self._told: dict[int, Message] = {}
 
-    def briefing(self, folder: Path) -> dict[str, Any] | None:
+    def briefing(self) -> dict[str, Any] | None:
         """What the observer needs to take them, from the control. None if it is to take none.
 
         A framework that numbers its runners has state of its own, which is judged by known parts.
         """
-        control = self._recorder.evidence.control
+        control = self.recorder.evidence.control
         if not (control and control.plan.command):
             return None
         if any(trainer.numbered for trainer in control.trainers.values()):
@@ -51,7 +51,7 @@ class Snapshots:
         savers = {save.pid for save in control.saves_of_training()}
         in_workers = bool(savers - drivers) and not control.updates
         return {
-            "folder": str(folder),
+            "folder": str(self.folder),
             "updates": bool(control.updates),
             "in workers": in_workers,
         }
@@ -61,13 +61,13 @@ class Snapshots:
         life, moment = self._lives[message.pid], message["moment"]
         if moment == "start":
             life.clear()
-        life.append(Snapshot(self._recorder.now(), moment, values, message["resets"]))
+        life.append(Snapshot(self.recorder.now(), moment, values, message["resets"]))
         del life[_MOST // 2 : len(life) - _MOST // 2]
         self._told[message.pid] = message
 
     def last_restart(self) -> Restart | None:
         """Of a process that had saved. None if there was none."""
-        evidence = self._recorder.evidence
+        evidence = self.recorder.evidence
         for pid, new in reversed(self._lives.items()):
             place = self._told[pid]["place"]
             earlier = [
@@ -85,7 +85,7 @@ class Snapshots:
         self, pid: int, earlier: list[tuple[Save, list[Snapshot]]]
     ) -> tuple[Save, list[Snapshot]]:
         """The save that it read. With no known learner to show a fall back, the newest."""
-        evidence = self._recorder.evidence
+        evidence = self.recorder.evidence
         loads = [load for load in evidence.all(events.Loading) if load.pid == pid]
         read = list(map(evidence.save_read_by, loads)) if evidence.updates else []
         return ([pair for pair in earlier if any(pair[0] is save for save in read)] or earlier)[-1]

@@ -1,0 +1,70 @@
+"""What happens to files: saves, loads, and the protection of the user's own."""
+
+from __future__ import annotations
+
+from harness.core.history.events.base import Event
+
+
+class Protected(Event, tag="protected"):
+    """How the user's files are kept from the run."""
+
+    #: `private-view`, `stop-any-writer` or `stop-python-writers`.
+    protection: str
+    #: The real paths under which `--writable` lets the run change files.
+    writable: list[str] = []
+
+
+class Writing(Event, tag="writing"):
+    """A file, or a folder, of a save is about to be written."""
+
+    save: str
+    path: str
+    pid: int
+
+
+class Saved(Event, tag="saved"):
+    """A save is whole, under these names."""
+
+    save: str
+    paths: list[str]
+    size: int = 0
+    #: How long ago its last byte was written.
+    ago: float = 0.0
+    #: Of the first files that its own process wrote, in the order of writing.
+    sizes: list[int] = []
+    #: Whether its process has a handler for the notice of a pre-emption.
+    handles_notice: bool = False
+    #: For each of its renames: how many of its files had been opened by then.
+    renames: list[int] = []
+    #: The other signals that its process handles, of those that schedulers give notice with.
+    signals: list[str] = []
+
+
+class Removing(Event, tag="removing"):
+    """A save is whole, and the script goes on to remove an older file. Only the first is told."""
+
+    save: str
+    path: str
+
+
+class Loading(Event, tag="loading"):
+    path: str
+    pid: int
+
+
+class WroteOutside(Event, tag="wrote-outside"):
+    """The script has made a real file, such as a log, that a run beside it would also want."""
+
+    path: str
+
+
+class Replacing(Event, tag="replacing"):
+    """The script writes over or removes an older file. Only unprotected runs recorded this."""
+
+    path: str
+
+
+class Reused(Event, tag="reused"):
+    """The workload read a file that an earlier run had written."""
+
+    path: str

@@ -1,0 +1,92 @@
+"""What training has learnt, and what a restart brought back of it."""
+
+from __future__ import annotations
+
+from typing import Optional
+
+import msgspec
+
+from harness.core.history.events.base import Event
+
+
+class Part(msgspec.Struct, omit_defaults=True):
+    """One piece of what learning builds up: never its values, beyond a single number."""
+
+    #: `exact` changes only in an update. The others move by themselves: a `count` grows, a `rate`
+    #: follows a schedule, and a `drift` wanders.
+    moves: str = "exact"
+    digest: Optional[str] = None
+    level: Optional[float] = None
+    finite: bool = True
+
+
+class State(Event, tag="state"):
+    """A look at one holder of learnt state: an optimizer, or an algorithm of some framework."""
+
+    holder: str
+    #: Holders that have the same shape can take over from each other.
+    shape: str
+    #: `start` is before its first update, or its first after a load. `next` is before its first
+    #: after a save. The others are `save`, `load` and `sample`.
+    moment: str
+    pid: int
+    framework: str
+    parts: dict[str, Part] = {}
+    #: Its weights were never loaded, nor updated, since they were made.
+    new: bool = False
+    #: Its weights are in memory that other processes have too.
+    shared: bool = False
+    #: It is looked at only after its updates, so no look shows a checkpoint as it was loaded.
+    late: bool = False
+    #: Why it has no parts.
+    unreadable: Optional[str] = None
+
+
+class Variable(msgspec.Struct, omit_defaults=True):
+    """One that had been building up before a restart, and is back where it began."""
+
+    #: In the script's own words, such as `agent.memory`.
+    name: str
+    #: `number`, the `size` of a container, `array`, or `model` for the tensors of a torch module.
+    kind: str
+    #: The number, the size, or the mean size of an array's values.
+    before: float
+    after: float
+    #: The file and the line that first set it.
+    where: Optional[str] = None
+
+
+class Compared(Event, tag="compared"):
+    """The snapshot after the run's last restart, held against that of its checkpoint."""
+
+    process: str
+    #: How many were compared; how many of those are arrays that built up and are not lost; and how
+    #: many of these are the same as at the save, bit for bit.
+    values: int
+    restored: int
+    exactly: int
+    suspects: list[Variable] = []
+    unread: list[str] = []
+    #: Those that repeat what they drew at the first start.
+    generators: list[str] = []
+    #: The first array that differs after the next updates. Empty if none does; None if unknown.
+    difference: Optional[str] = None
+
+
+class Tried(Event, tag="tried"):
+    """Restart trials have put the suspects' saved values back."""
+
+    #: Those that changed the next updates, and those that did not.
+    proved: list[str] = []
+    harmless: list[str] = []
+    #: Why that could not be told.
+    untried: Optional[str] = None
+    #: False if two restarts with nothing put back made different updates.
+    repeats: bool = True
+
+
+class Acting(Event, tag="acting"):
+    """A digest of the weights that a runner chooses its actions with."""
+
+    runner: str
+    weights: str
