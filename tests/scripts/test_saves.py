@@ -1,7 +1,9 @@
 """Faults in saves, and pre-emption, on a real script. The files on disk are the proof."""
 
 import importlib.util
+import json
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -18,6 +20,17 @@ def saving(training_check, script):
         return result, Path(result.history).with_name("run")
 
     return check
+
+
+def callers(result, kind):
+    """The script's function, and the library, of each such event."""
+    found = set()
+    for event in map(json.loads, Path(result.history).read_bytes().splitlines()):
+        if event["event"] == kind:
+            file, line = event["where"].rsplit(":", 1)
+            above = "\n".join(Path(file).read_text("utf-8").splitlines()[: int(line)])
+            found.add((re.findall(r"def (\w+)", above)[-1], event.get("library")))
+    return found
 
 
 def reason_of(result, name):
@@ -47,6 +60,7 @@ def test_a_write_of_compiled_code_really_fails(saving, writer):
 
     assert (result.verdict, result.cause) == ("crashed", "disk-full")
     assert "checkpoint.tmp raised" in result.proofs[0]
+    assert callers(result, "writing") == {("write", writer)}
 
 
 @pytest.mark.parametrize(
@@ -114,6 +128,8 @@ def test_writing_in_place_does_not(saving):
     assert (result.verdict, result.cause) == ("crashed", "corrupt-checkpoint")
     assert str(folder / "checkpoint") in result.reason
     assert "os.replace" in result.remedies[0]["text"]
+    assert callers(result, "writing") == {("write", None)}
+    assert callers(result, "loading") == {("main", None)}
 
 
 def test_a_load_can_be_struck(saving):

@@ -5,4 +5,5 @@ names     which files are parts of a checkpoint
 writing   where one save begins and ends
 tearing   brings a save to the exact point at which a fault is to strike
 reading   loads
+callers   the line of the script, and the library, that saves or loads
 """

@@ -7,7 +7,7 @@ import os
 import time
 
 from .. import learning, link, orders, roles
-from . import names, writing
+from . import callers, names, writing
 
 _QUIET = 1.0
 
@@ -34,7 +34,7 @@ def loading(path: str) -> None:
         return
     writing.move_on()
     learning.loading()
-    link.record("loading", path=path, pid=os.getpid())
+    link.record("loading", path=path, pid=os.getpid(), **callers.describe())
     (then, calls), _latest = _latest, (time.monotonic(), roles.thread.calls)
     if path in _paths or calls != _latest[1] or _latest[0] > then + _QUIET:
         _paths.clear()

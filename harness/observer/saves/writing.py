@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from .. import learning, link, orders, roles
 from ..state import snapshots, trial
-from . import names
+from . import callers, names
 from .tearing import Tear, sizes_in
 
 T = TypeVar("T")
@@ -175,7 +175,8 @@ def _part(path: str) -> Iterator[_Save]:
     try:
         if not save.holds(path):
             save.paths.append(path)
-            save.tear.full |= link.tell("writing", save=save.name, path=path).get("full", False)
+            answer = link.tell("writing", save=save.name, path=path, **callers.describe())
+            save.tear.full |= answer.get("full", False)
         yield save
     finally:
         save.calls, save.active_at = save.calls - 1, time.monotonic()

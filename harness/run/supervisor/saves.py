@@ -56,7 +56,8 @@ class Saves:
             return
         self._writers[name] = process_of(message.pid)
         if not over:
-            self._recorder.record(events.Writing(name, message["path"], message.pid))
+            caller = message["where"], message["library"]
+            self._recorder.record(events.Writing(name, message["path"], message.pid, *caller))
             message.answer(full=_is_full(evidence))
 
     def _over(self, message: Message) -> None:

@@ -20,6 +20,10 @@ class Writing(Event, tag="writing"):
     save: str
     path: str
     pid: int
+    #: The script's own `file:line` that is nearest on the stack.
+    where: str | None = None
+    #: The top-level package that this line called to do it. None if the script did it itself.
+    library: str | None = None
 
 
 class Saved(Event, tag="saved"):
@@ -50,6 +54,9 @@ class Removing(Event, tag="removing"):
 class Loading(Event, tag="loading"):
     path: str
     pid: int
+    #: As for `Writing`.
+    where: str | None = None
+    library: str | None = None
 
 
 class WroteOutside(Event, tag="wrote-outside"):
