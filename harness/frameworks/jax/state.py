@@ -48,7 +48,13 @@ def was_donated(arguments: Any) -> bool:
 
 
 def _matching(leaves: list[Any], shapes: Shapes) -> list[Any]:
-    """The first leaves in a row that have these shapes."""
+    """The first leaves in a row that have these shapes.
+
+    Each `vmap` or `pmap` around an update hides a leading axis from it, the same for all leaves.
+    """
     seen, count = shapes_of(leaves), len(shapes)
-    starts = (place for place in range(len(seen)) if seen[place : place + count] == shapes)
-    return next((leaves[place : place + count] for place in starts), [])
+    for hidden in range(max(map(len, seen), default=0) + 1):
+        for place, first in enumerate(seen):
+            if seen[place : place + count] == tuple(first[:hidden] + each for each in shapes):
+                return leaves[place : place + count]
+    return []
