@@ -37,8 +37,8 @@ def told(torch, monkeypatch):
     monkeypatch.setattr(link, "slot", lambda seat: (0, cells))
     hooks = importlib.import_module("torch.optim.optimizer")
     with (
-        hooks.register_optimizer_step_pre_hook(updates.before_step),
-        hooks.register_optimizer_step_post_hook(updates.after_step),
+        hooks.register_optimizer_step_pre_hook(updates.uncompiled(updates.before_step)),
+        hooks.register_optimizer_step_post_hook(updates.uncompiled(updates.after_step)),
     ):
         yield events
 
@@ -121,10 +121,51 @@ def test_a_cuda_graph_can_still_be_captured(torch, told):
     assert (weight.tolist(), told) == ([0.75] * 3, [])
 
 
-def test_a_step_can_still_be_compiled(torch, device, told):
-    weight = torch.nn.Parameter(torch.ones(3, device=device))
-    optimizer, weight.grad = torch.optim.SGD([weight], lr=0.25), torch.ones(3, device=device)
+def updates_seen():
+    return link.slot(link.TRAINER)[1][wire.STEPS]
 
-    torch.compile(lambda: optimizer.step(), backend="eager")()
 
-    assert weight.tolist() == [0.75] * 3
+def graphs_of_five_updates(torch, device):
+    weight, graphs = torch.nn.Parameter(torch.ones(3, device=device)), []
+    optimizer = torch.optim.SGD([weight], lr=0.25)
+
+    def keep(graph, inputs):
+        graphs.append([str(node.target) for node in graph.graph.nodes])
+        return graph
+
+    @torch.compile(backend=keep)
+    def update(inputs):
+        optimizer.zero_grad()
+        (weight * inputs).sum().backward()
+        optimizer.step()
+
+    torch.compiler.reset()
+    for _ in range(5):
+        update(torch.ones(3, device=device))
+    assert weight.tolist() == [-0.25] * 3
+    return graphs
+
+
+def test_each_compiled_update_is_seen_and_has_the_graphs_that_it_had(torch, device, request):
+    bare = graphs_of_five_updates(torch, device)
+    told = request.getfixturevalue("told")
+
+    observed = graphs_of_five_updates(torch, device)
+
+    assert (updates_seen(), told[0]["moment"]) == (5, "start")
+    assert observed == bare
+    assert any("add_" in target for graph in bare for target in graph)
+
+
+def test_a_step_that_must_be_one_graph_still_compiles(torch, device, told):
+    class Descent(torch.optim.Optimizer):
+        @torch.no_grad()
+        def step(self):
+            weight.sub_(0.25)
+
+    optimizer = Descent([weight := torch.nn.Parameter(torch.ones(3, device=device))], {})
+
+    torch.compiler.reset()
+    torch.compile(lambda: optimizer.step(), backend="eager", fullgraph=True)()
+
+    assert (weight.tolist(), updates_seen()) == ([0.75] * 3, 0)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from ...observer import learning
+from ...observer.imports import when_imported
 from ...observer.patching import around
 from . import state
 from .fingerprints import fingerprint, values_of
@@ -16,8 +19,8 @@ from .modules import is_being_recorded
 def install(module: Any) -> None:
     """`module` is `torch.optim.optimizer`, which has had these hooks since torch 2.0."""
     if hasattr(module, "register_optimizer_step_pre_hook"):
-        module.register_optimizer_step_pre_hook(before_step)
-        module.register_optimizer_step_post_hook(after_step)
+        module.register_optimizer_step_pre_hook(uncompiled(before_step))
+        module.register_optimizer_step_post_hook(uncompiled(after_step))
         around(module.Optimizer, "__init__", _made)
         around(module.Optimizer, "state_dict", _saved)
         around(module.Optimizer, "load_state_dict", _loaded)
@@ -32,13 +35,45 @@ def install_schedules(module: Any) -> None:
         around(module.LRScheduler, "__init__", made)
 
 
-def before_step(optimizer: Any, *_: Any) -> None:
-    if not is_being_recorded() and not _only_sets_up(optimizer):
+def uncompiled(hook: Callable[[Any], None]) -> Callable[..., None]:
+    """Under `torch.compile`, it runs as Python at each step, between two graphs.
+
+    torch's own optimizers end a graph before and after their step anyway.
+    """
+    plain = None
+
+    def prepare(dynamo: Any) -> None:
+        nonlocal plain
+        plain = dynamo.disable(hook)
+
+    def run(optimizer: Any, *_: Any) -> None:
+        if not is_being_recorded() or _may_end_graph():
+            (plain or hook)(optimizer)
+
+    when_imported("torch._dynamo", prepare)
+    return run
+
+
+def _may_end_graph() -> bool:
+    """Not under `fullgraph=True`, where that is an error, nor while a CUDA graph is captured."""
+    try:
+        tracer = sys.modules["torch._dynamo.symbolic_convert"].InstructionTranslator.current_tx()
+        return not (tracer.one_graph or getattr(tracer, "error_on_graph_break", False))
+    except Exception:
+        return False
+
+
+# As `torch.compiler.assume_constant_result` marks it: it is called while a step is traced.
+_may_end_graph._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def before_step(optimizer: Any) -> None:
+    if not _only_sets_up(optimizer):
         learning.before_update(optimizer, "torch", state.describe)
 
 
-def after_step(optimizer: Any, *_: Any) -> None:
-    if not is_being_recorded() and not _only_sets_up(optimizer):
+def after_step(optimizer: Any) -> None:
+    if not _only_sets_up(optimizer):
         state.as_made.pop(optimizer, None)
         learning.after_update(optimizer)
 
