@@ -15,8 +15,6 @@ def install() -> None:
 
 
 def before() -> None:
-    if roles.thread.moves_on:
-        roles.thread.moves_on()
     snapshots.before_update()
     orders.obey(link.count("update"), "an update")
     if link.run()["progress"] == "updates":
