@@ -55,6 +55,11 @@ def forget() -> None:
     _process, at_steps = _Process(), _is_on
 
 
+def before_save() -> None:
+    """A save of this process is about to begin."""
+    trial.before_save()
+
+
 def saved() -> None:
     """A save of this process has just become whole."""
     _process.moment = _process.moment or "save"

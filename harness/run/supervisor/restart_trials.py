@@ -35,6 +35,7 @@ def compare_and_try(
     workload: Workload,
     let_saves_begin: Callable[[], None],
     serve: Callable[[], bool],
+    is_saving: Callable[[], bool] = bool,
 ) -> bool:
     """Compare the state around the last restart. True if trials have ended the workload."""
     came_back = judgement.verdict == "recovered" or judgement.missing_evidence
