@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from .. import learning, link, orders, roles
-from ..state import snapshots, trial
+from ..state import snapshots
 from . import callers, names
 from .tearing import Tear, sizes_in
 
@@ -183,7 +183,7 @@ def _part(path: str) -> Iterator[_Save]:
 
 
 def _begin() -> _Save:
-    trial.before_save()
+    snapshots.before_save()
     former, save = _thread_own.save, _Save()
     learning.saving()
     # A file that turned out to be no save passes its fault on.

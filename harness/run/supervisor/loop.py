@@ -317,7 +317,12 @@ class Supervisor:
             return
         size = log.stat().st_size
         tried = self._workload and restart_trials.compare_and_try(
-            judgement, self._snapshots, self._workload, self._saves.let_begin, self._serve_briefly
+            judgement,
+            self._snapshots,
+            self._workload,
+            self._saves.let_begin,
+            self._serve_briefly,
+            self._saves.under_way,
         )
         if not tried:
             if not (self._workload and self._workload.child.poll() is None and worth_waiting):
