@@ -137,10 +137,8 @@ class Injector:
         """False if it cannot be dealt at this call."""
         target, obedient = strike.fault.target, host.needs_obedience(strike.fault)
         strike.slot = slot = self._victims.seat_of(target, strike.slot)
-        strike.victims = self._victims.find(target, slot, message.fields.get("env"))
-        if strike.fault.family == "job" and target == "driver":
-            # A scheduler knows only the process that it started, which may be a shell.
-            strike.victims = self._victims.find("job", slot, None)[:1]
+        whole_job = strike.fault.family == "job"
+        strike.victims = self._victims.find(target, slot, message.fields.get("env"), whole_job)
         if obedient and "runner" in target and slot.runner:
             strike.victims = [slot.process] if slot.process else []
         if not strike.victims:

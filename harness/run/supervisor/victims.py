@@ -43,8 +43,13 @@ class Victims:
         ]
         return [victims[0], *others]
 
-    def find(self, target: str, caller: Slot, env: int | None) -> list[psutil.Process]:
+    def find(
+        self, target: str, caller: Slot, env: int | None, whole_job: bool = False
+    ) -> list[psutil.Process]:
         """The living processes of a target, at a call that `caller` makes, if of `env`."""
+        if whole_job and target == "driver":
+            # A scheduler knows only the process that it started, which may be a shell.
+            return self.find("job", caller, None)[:1]
         found: list[psutil.Process | None]
         present = self._counts.present()
         if target == "driver":
@@ -60,16 +65,11 @@ class Victims:
         elif target == "learner":
             learners = (s.process for s in (caller, *present) if s.calls("update") and s.alive())
             found = [next(learners, None)]
-        elif "runner" in target and caller.learns:
-            found = []
         elif target == "server":
             serving = (s.process for s in present if not (s.runner or s.learns) and s.alive())
             found = [next(serving, None) or self._server()]
         elif "runner" in target:
-            # A runner whose envs have processes of their own is still the one above them.
-            own = {slot.pid for slot in present if slot.runner == caller.runner}
-            above = reversed(_ancestors(caller)) if len(own) > 1 else ()
-            found = [next((process for process in above if process.pid in own), caller.process)]
+            found = [] if caller.learns else [_runner_of(caller, present)]
         else:
             first = (slot for slot in present if slot.runner == "runner" and target == "node")
             near = _ancestors(next(first, caller))
@@ -85,6 +85,13 @@ class Victims:
         return (
             f"the simulator {self._simulators.name_of(victim)}" if target == "simulator" else None
         )
+
+
+def _runner_of(caller: Slot, present: list[Slot]) -> psutil.Process | None:
+    """A runner whose envs have processes of their own is still the one above them."""
+    own = {slot.pid for slot in present if slot.runner == caller.runner}
+    above = reversed(_ancestors(caller)) if len(own) > 1 else ()
+    return next((process for process in above if process.pid in own), caller.process)
 
 
 def _ancestors(slot: Slot) -> list[psutil.Process]:
