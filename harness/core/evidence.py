@@ -13,7 +13,19 @@ from harness.core.faults import Fault, parse_fault
 from harness.core.history import events
 from harness.core.history.events import Event
 from harness.core.plan import Plan
-from harness.core.roles import Life, Runner, Save, Tally, Trainer
+from harness.core.roles import (
+    COUNTERS,
+    ITERATIONS,
+    RESETS,
+    SAVES,
+    STEPS,
+    UPDATES,
+    Life,
+    Runner,
+    Save,
+    Tally,
+    Trainer,
+)
 
 E = TypeVar("E", bound=Event)
 
@@ -40,9 +52,8 @@ class Evidence:
     trainers: dict[str, Trainer] = attrs.Factory(dict)
     #: The lives of drivers and helpers, by their numbers. Runners have their own.
     others: dict[int, Life] = attrs.Factory(dict)
-    #: The steps of all runners.
-    steps: Tally = attrs.Factory(Tally)
-    resets: int = 0
+    #: The whole run's counters, by their names.
+    progress: dict[str, Tally] = attrs.Factory(lambda: {name: Tally() for name in COUNTERS})
     #: By the id of the process that made them.
     updates: dict[int, Tally] = attrs.Factory(lambda: collections.defaultdict(Tally))
     #: The looks at each holder of learnt state.
@@ -97,6 +108,19 @@ class Evidence:
         return self.firings[0].begun or self.firings[0].t
 
     @property
+    def steps(self) -> Tally:
+        return self.progress[STEPS]
+
+    @property
+    def algorithms(self) -> list[Trainer]:
+        return [trainer for trainer in self.trainers.values() if trainer.set_ups]
+
+    @property
+    def counter(self) -> str:
+        """The one that must go up for the run to be training."""
+        return next((trainer.counter for trainer in self.algorithms), STEPS)
+
+    @property
     def first_step(self) -> float | None:
         return self.steps.times[0] if self.steps.times else None
 
@@ -107,8 +131,8 @@ class Evidence:
     @property
     def finished(self) -> float | None:
         """When the script exited, or else stopped the only algorithm that it has."""
-        trainers = [trainer for trainer in self.trainers.values() if trainer.numbered]
-        return self.exited or (trainers[0].stopped if len(trainers) == 1 else None)
+        algorithms = self.algorithms
+        return self.exited or (algorithms[0].finished if len(algorithms) == 1 else None)
 
     @property
     def end(self) -> events.End | None:
@@ -170,10 +194,12 @@ def _control(evidence: Evidence, event: events.Control) -> None:
 def _set_up(evidence: Evidence, event: events.SetUp) -> None:
     trainer = evidence.trainers.setdefault(event.trainer, Trainer(event.trainer, event.t))
     trainer.settings, trainer.stopped, trainer.raised = event.settings, None, None
-    trainer.set_ups.append(event.t)
+    if event.runners:
+        trainer.expected, trainer.counter = event.runners, ITERATIONS
+        trainer.set_ups.append(event.t)
     for runner in evidence.runners_of(trainer):
         runner.expected, runner.left = False, runner.name not in event.runners
-        if trainer.numbered:
+        if runner.pool is None:
             _end_life(runner, event.t, "dismissed")
         if runner.occasional:
             # It gets a fresh start with its trainer, and may never be given any work.
@@ -193,10 +219,13 @@ def _joined(evidence: Evidence, event: events.Joined) -> None:
     if not (runner.lives and runner.lives[-1].alive):
         work, born = event.pool or event.trainer, event.t if event.born is None else event.born
         runner.lives.append(life := Life("runner", work, runner.name, event.pid, born))
-        retired = evidence.retired[work]
+        life.rank, retired = event.rank, evidence.retired[work]
         if (place := bisect.bisect(retired, born)) and born - retired[place - 1] < _CHANGEOVER:
-            life.relieves = retired.pop(place - 1)
+            life.vacant_since = retired.pop(place - 1)
     _credit_driver(evidence, event.driver)
+    for life in evidence.lives("driver") if event.rank is not None else ():
+        if life.pid == event.pid and life.alive:
+            life.rank, life.name = event.rank, f"the driver of rank {event.rank}"
 
 
 def _credit_driver(evidence: Evidence, pid: int | None) -> None:
@@ -211,17 +240,19 @@ def _credit_driver(evidence: Evidence, pid: int | None) -> None:
 @_folds
 def _steps(evidence: Evidence, event: events.Steps) -> None:
     evidence.steps.add(event.t, sum(event.counts.values()))
-    evidence.resets += event.resets
+    if event.resets:
+        evidence.progress[RESETS].add(event.t, event.resets)
     evidence.handed |= event.handed
     for name, count in event.counts.items():
         runner = evidence.runners[name]
         runner.steps.add(event.t, count)
         for life in runner.lives[-1:]:
-            life.signs.add(event.t, count)
+            life.activity.add(event.t, count)
 
 
 @_folds
 def _updates(evidence: Evidence, event: events.Updates) -> None:
+    evidence.progress[UPDATES].add(event.t, sum(event.counts.values()))
     for pid, count in event.counts.items():
         evidence.updates[pid].add(event.t, count)
 
@@ -239,6 +270,8 @@ def _writing(evidence: Evidence, event: events.Writing) -> None:
 @_folds
 def _saved(evidence: Evidence, event: events.Saved) -> None:
     save = evidence.saves[event.save]
+    if save.ended is None:
+        evidence.progress[SAVES].add(event.t, 1)
     save.paths, save.size = event.paths, event.size
     save.ended = max(save.began, event.t - event.ago)
 
@@ -247,6 +280,7 @@ def _saved(evidence: Evidence, event: events.Saved) -> None:
 def _iteration(evidence: Evidence, event: events.Iteration) -> None:
     trainer = evidence.trainers[event.trainer]
     trainer.iterations.append(event.t)
+    evidence.progress[ITERATIONS].add(event.t, 1)
     trainer.deliveries += [event] * (event.arrived is not None)
     trainer.counters, trainer.raised, trainer.stopped = event.counters, None, None
 
@@ -331,9 +365,9 @@ def _finished(evidence: Evidence, event: events.Finished) -> None:
 @_folds
 def _activity(evidence: Evidence, event: events.Activity) -> None:
     for number in event.awake:
-        evidence.others[number].signs.add(event.t, 1)
+        evidence.others[number].activity.add(event.t, 1)
     for number in (*event.awake, *event.asleep):
-        evidence.others[number].looks.add(event.t, 1)
+        evidence.others[number].polls.add(event.t, 1)
 
 
 @_folds

@@ -35,7 +35,7 @@ def only_grows(control: Evidence) -> bool:
     return all(life.alive for life in lives_of(trainees(control)))
 
 
-def head_count(lives: Iterable[Life], start: float, stop: float, share: float) -> int:
+def size_of(lives: Iterable[Life], start: float, stop: float, share: float) -> int:
     """The most lives that were there together for that share of the time in which any was.
 
     Those count that stepped between `start` and `stop`, or were starting then. So a pool whose
@@ -44,31 +44,31 @@ def head_count(lives: Iterable[Life], start: float, stop: float, share: float) -
     working = [
         life
         for life in lives
-        if life.signs.between(start, stop)
-        or (life.signs.total and life.since < stop < life.signs.times[0])
+        if life.activity.between(start, stop)
+        or (life.activity.total and life.since < stop < life.activity.times[0])
     ]
     changes = [(max(life.since, start), 1) for life in working]
     changes += [(min(life.ended, stop), -1) for life in working]
     seconds: dict[int, float] = collections.defaultdict(float)
-    heads, since = 0, start
+    size, since = 0, start
     for t, change in sorted(changes):
-        seconds[heads] += t - since
-        heads, since = heads + change, t
+        seconds[size] += t - since
+        size, since = size + change, t
     seconds.pop(0, None)
     left = share * sum(seconds.values())
-    for heads in sorted(seconds, reverse=True):
-        left -= seconds[heads]
-        if left <= 1e-9 and seconds[heads]:
-            return heads
+    for size in sorted(seconds, reverse=True):
+        left -= seconds[size]
+        if left <= 1e-9 and seconds[size]:
+            return size
     return min(len(working), 1)
 
 
-def gathered_after(lives: Iterable[Life], t: float, heads: int) -> float | None:
-    """When `heads` lives that overlap had each stepped after `t`."""
-    stepped = [(first, life) for life in lives if (first := life.signs.after(t)) is not None]
+def all_stepped_after(lives: Iterable[Life], t: float, size: int) -> float | None:
+    """When `size` lives that overlap had each stepped after `t`."""
+    stepped = [(first, life) for life in lives if (first := life.activity.after(t)) is not None]
     ends: list[float] = []
     for first, life in sorted(stepped, key=lambda pair: pair[0]):
         bisect.insort(ends, life.ended)
-        if len(ends) - bisect.bisect(ends, life.since) >= heads:
+        if len(ends) - bisect.bisect(ends, life.since) >= size:
             return first
     return None

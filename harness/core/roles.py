@@ -10,8 +10,11 @@ import attrs
 
 from harness.core.history.events import Iteration
 
-#: The trainer of the workers that no framework numbers. It has no iterations that we can see.
+#: The trainer of the workers that a script starts by itself.
 SCRIPT = "script"
+#: The counters of progress. With no env, a script's updates are counted as its steps too.
+STEPS, RESETS, UPDATES, ITERATIONS, SAVES = "steps", "resets", "updates", "iterations", "saves"
+COUNTERS = (STEPS, RESETS, UPDATES, ITERATIONS, SAVES)
 
 
 @attrs.define(eq=False)
@@ -56,7 +59,7 @@ class Tally:
 
 @attrs.define(eq=False)
 class Life:
-    """One process's, thread's or task's time in a role."""
+    """One process, thread or task in a role, from its start to its exit."""
 
     #: `runner`, `driver`, `simulator` or `helper`.
     role: str
@@ -71,23 +74,25 @@ class Life:
     how: str | None = None
     #: The exception that it died of.
     summary: str | None = None
-    #: A runner's steps. For other roles, each look at which it was found to have run.
-    signs: Tally = attrs.Factory(Tally)
-    #: For those other roles: each look that was taken.
-    looks: Tally = attrs.Factory(Tally)
+    #: The `RANK` of its process, in a job of several.
+    rank: int | None = None
+    #: A runner's steps. For other roles, each poll that found it to have run.
+    activity: Tally = attrs.Factory(Tally)
+    #: For those other roles: each time that it was polled.
+    polls: Tally = attrs.Factory(Tally)
     #: When a fault last struck it, or its env raised.
     hurt: float | None = None
     #: A runner's steps that it had not passed on, when it was last hurt or ended.
     unsent: int | None = None
     #: A driver that had runners. Others only prepare for training, or clean up after it.
     trains: bool = False
-    #: The end of the runner that had retired to make way for this one.
-    relieves: float | None = None
+    #: When the runner retired that this one replaces.
+    vacant_since: float | None = None
 
     @property
     def since(self) -> float:
         """From when it counts toward the size of its pool."""
-        return self.born if self.relieves is None else self.relieves
+        return self.born if self.vacant_since is None else self.vacant_since
 
     @property
     def alive(self) -> bool:
@@ -98,8 +103,8 @@ class Life:
         return self.how == "died"
 
     def asleep(self, since: float) -> bool:
-        """Whether the last look found it asleep, and so did any other since then."""
-        return self.signs.last < min(since, self.looks.last)
+        """Whether the last poll found it asleep, and so did any other since then."""
+        return self.activity.last < min(since, self.polls.last)
 
 
 @attrs.define(eq=False)
@@ -112,7 +117,7 @@ class Runner:
     expected: bool = False
     #: Evaluation runners and the like, which rest for long times in healthy training.
     occasional: bool = False
-    #: Where no framework numbers it: the function that it runs, and whether it is an extra.
+    #: Unless settings name it: the function that it runs, and whether it is an extra.
     pool: str | None = None
     spare: bool = False
     lives: list[Life] = attrs.Factory(list)
@@ -138,7 +143,12 @@ class Trainer:
     started: float
     #: What its framework resolved the settings to.
     settings: dict[str, Any] = attrs.Factory(dict)
+    #: When an algorithm was built for it. A script's own pool of workers has none.
     set_ups: list[float] = attrs.Factory(list)
+    #: The runners that its settings call for. With none, the control shows how many it needs.
+    expected: list[str] = attrs.Factory(list)
+    #: The counter that must go up for it to be training.
+    counter: str = STEPS
     iterations: list[float] = attrs.Factory(list)
     #: Those iterations for which it was seen whose samples arrived.
     deliveries: list[Iteration] = attrs.Factory(list)
@@ -150,9 +160,14 @@ class Trainer:
     failures: list[float] = attrs.Factory(list)
 
     @property
-    def numbered(self) -> bool:
-        """Whether a framework says how many runners it should have, and when it iterates."""
-        return self.name != SCRIPT
+    def iterates(self) -> bool:
+        """Whether it works in iterations that can be seen, each of which takes in the samples."""
+        return self.counter == ITERATIONS
+
+    @property
+    def finished(self) -> float | None:
+        """When its algorithm was stopped. A pool's workers may wind down long before the end."""
+        return self.stopped if self.set_ups else None
 
 
 @attrs.define(eq=False)

@@ -76,7 +76,7 @@ def pause_of(control: Evidence) -> float:
     """The longest rest of a runner, or of all of them together, up to the script's own end."""
     runners = trainees(control)
     together = sorted({t for runner in runners for t in runner.steps.times})
-    series = [life.signs.times for runner in runners for life in runner.lives]
+    series = [life.activity.times for runner in runners for life in runner.lives]
     series.append([*together, *filter(None, [control.exited])])
     return max((gap for times in series for gap in _gaps(times)), default=0.0)
 
@@ -99,7 +99,7 @@ def _restart_time(evidence: Evidence) -> float:
     # A new worker of a script's own, a new driver and a new trial all make their imports again.
     driver_died = any(life.died for life in evidence.lives("driver"))
     driver_died |= any(fault.kind == "preempt" for fault in evidence.faults)
-    if driver_died or not all(trainer.numbered for trainer in trainers):
+    if driver_died or not all(trainer.expected for trainer in trainers):
         starts += [event.t for event in evidence.all(events.Launched)[:1]]
     if evidence.all(events.TrialMade):
         starts += [event.t for event in evidence.all(events.RayStarted)[:1]]

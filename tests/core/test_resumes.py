@@ -200,7 +200,9 @@ def test_a_load_with_no_update_since_the_save_is_still_compared(control, holder,
 
 
 def test_a_second_trial_whose_first_update_follows_the_fault_did_not_start_from_scratch(control):
-    story = struck(control).add("trainer", trainer="first").add("trainer", trainer="second")
+    story = struck(control)
+    for name in ("first", "second"):
+        story.add("trainer", trainer=name, runners=[f"{name}/local"])
     story.add("state", moment="start", holder="9/trial", shape="trial", pid=9, framework="rllib")
     story.learn(1).fire()
 

@@ -1,4 +1,4 @@
-"""A lost simulator must have an heir, and one that ends in the usual way is no loss."""
+"""A lost simulator must have a replacement, and one that ends in the usual way is no loss."""
 
 import pytest
 

@@ -1,13 +1,16 @@
 """From a history to a verdict.
 
-case         one trainer at one moment: whether it is back, and the time that is looked at
+recovery     what a trainer must come back from, and by when
+census       who must be at work for it to be back
+phases       the state machine: struck, back, then held or expired
+case         one trainer at one moment: its phase, and the windows that all checks look at
 usual        what the control showed at the same point
 restarts     when training started again
 resumes      where training that started again came from
 losses       which parts of its state it came back without
 suspects     which variables the snapshots around a restart show to have gone back
 variables    which of those are lost, after their trials
-waits        whether something is overdue that the control does regularly
+liveness     whether something is overdue that the control does regularly
 checks/      one question a file, each answered with a finding
 obligations  which checks must be able to tell, for a run to be recovered
 table        the verdict that the findings come to

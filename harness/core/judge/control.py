@@ -7,9 +7,10 @@ import math
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import recovery
+from harness.core.judge import census
 from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Reach
+from harness.core.roles import ITERATIONS, STEPS
 from harness.core.timing import STARTUP, hold_of, pace_of, pause_of, timing_of
 
 #: Without a fault, the longest wait for an iteration or a step.
@@ -28,7 +29,7 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
     if reason := _failure(evidence):
         return _unknown(reason)
     trainers = evidence.trainers.values()
-    trained = any(recovery.round_after(evidence, t, t.started) for t in trainers)
+    trained = any(census.of(evidence, t).trained_after(t.started) for t in trainers)
     if trained and reaches(evidence, evidence.plan.reach) and _is_whole(evidence):
         done = _iterations(evidence)
         return Judgement(PASSED, "every runner stepped" + f", in {done} iterations" * bool(done))
@@ -38,16 +39,15 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
         return _unknown("the script ended before every runner had stepped in an iteration")
     if reason := _all_dead(evidence, now):
         return _unknown(reason)
-    numbered = [trainer for trainer in trainers if trainer.numbered]
-    marks = [trainer.iterations[-1] for trainer in numbered if trainer.iterations]
-    if now > max([evidence.first_step, *marks] if numbered else [evidence.steps.last]) + _PATIENCE:
-        silent = "no iteration finished" if numbered else "no step was taken"
+    last = max(evidence.first_step, evidence.progress[evidence.counter].last)
+    if now > last + _PATIENCE:
+        silent = "no step was taken" if evidence.counter == STEPS else "no iteration finished"
         return _unknown(f"{silent} in {_PATIENCE:.0f} s")
     since = now - timing_of(evidence).deadline
     if (
         _iterations(evidence) > evidence.plan.reach.iterations
-        and evidence.first_step < since < max(marks, default=0.0)
-        and not any(recovery.whole_after(evidence, trainer, since) for trainer in numbered)
+        and evidence.first_step < since < last
+        and not any(census.of(evidence, t).whole_after(since) for t in evidence.algorithms)
     ):
         return _unknown("iterations finished, but not with steps from every runner")
     return None
@@ -76,7 +76,7 @@ def has_only_updates(evidence: Evidence) -> bool:
     made = evidence.all(events.Updates)
     if evidence.first_step is not None or evidence.plan.progress == "updates" or not made:
         return False
-    if any(trainer.numbered for trainer in evidence.trainers.values()):
+    if evidence.algorithms:
         return False
     has_envs = evidence.runners or any(
         "gymnasium" in e.packages for e in evidence.all(events.Imported)
@@ -102,8 +102,8 @@ def reaches(control: Evidence, reach: Reach) -> bool:
     last = max((runner.steps.last for runner in runners), default=0.0)
     if reach.lingers and last >= there:
         there += hold_of(control, pace_of(control), pause_of(control)) + _MARGIN
-    iterates = any(trainer.numbered for trainer in control.trainers.values())
-    return last >= there and (not iterates or _iterations(control) >= reach.iterations)
+    iterated = control.counter != ITERATIONS or _iterations(control) >= reach.iterations
+    return last >= there and iterated
 
 
 def needed_for(evidence: Evidence, verdict: str) -> Reach | None:
@@ -141,16 +141,16 @@ def _unknown(reason: str) -> Judgement:
 
 
 def _iterations(evidence: Evidence, until: float = math.inf) -> int:
-    return sum(t < until for trainer in evidence.trainers.values() for t in trainer.iterations)
+    return evidence.progress[ITERATIONS].between(0, until)
 
 
 def _is_whole(evidence: Evidence) -> bool:
     """Every runner still steps in the last iterations, and no new worker is likely to come."""
     if evidence.exited is not None:
         return True
-    if numbered := [trainer for trainer in evidence.trainers.values() if trainer.numbered]:
-        lately = ((t, t.iterations[-3:][0]) for t in numbered if t.iterations)
-        return any(recovery.round_after(evidence, trainer, t) for trainer, t in lately)
+    if algorithms := evidence.algorithms:
+        lately = ((t, t.iterations[-3:][0]) for t in algorithms if t.iterations)
+        return any(census.of(evidence, trainer).trained_after(t) for trainer, t in lately)
     newest = max(runner.joins[0] for runner in evidence.runners.values())
     return evidence.steps.last >= newest + _STRAGGLERS
 

@@ -102,15 +102,15 @@ def restarts(evidence: Evidence) -> int:
 
 
 def _recovery_seconds(evidence: Evidence) -> float | None:
-    """From the first firing until every runner had stepped again, after the last blow."""
+    """From the first firing until every runner had stepped again, after the last setback."""
     assert evidence.end is not None
     times = []
     for trainer in recovery.judged(evidence):
         case = Case.of(evidence, trainer, evidence.end.t, timing_of(evidence))
         # Workers that finish their share and leave were no setback.
-        setbacks = (blow.t for blow in case.blows if blow.life is None or blow.life.died)
-        since = max([recovery.faults_over(evidence), *setbacks])
-        times.append(recovery.whole_after(evidence, trainer, since, case.heads))
+        failures = (x.t for x in case.status.setbacks if x.life is None or x.life.died)
+        since = max([recovery.faults_over(evidence), *failures])
+        times.append(case.census.whole_after(since))
     back = max(filter(None, times), default=None)
     return None if back is None else round(back - evidence.firings[0].t, 1)
 
@@ -121,7 +121,7 @@ def _losses(evidence: Evidence, verdict: str) -> list[_Loss]:
         losses.append(_Loss(applied.unseen, applied.unseen))
     for trainer in recovery.judged(evidence):
         ends = verdict in ("crashed", "stalled")
-        if ends and trainer.numbered:
+        if ends and trainer.iterates:
             since = max([0.0, *trainer.iterations[-1:]])
             steps = sum(r.steps.between(since, math.inf) for r in evidence.runners_of(trainer))
             losses.append(_Loss(steps, steps))
@@ -137,7 +137,7 @@ def _losses(evidence: Evidence, verdict: str) -> list[_Loss]:
 
 def _fallen_back(evidence: Evidence, trainer: Trainer, found: list[resumes.Resume]) -> list[_Loss]:
     """All steps from the checkpoint to the restart. A trainer that was spared lost none."""
-    if trainer.numbered and len(evidence.trainers) > 1 and trainer.set_ups[-1] < evidence.struck:
+    if len(evidence.trainers) > 1 and any(t < evidence.struck for t in trainer.set_ups[-1:]):
         return _dropped(evidence, trainer)
     runners = [runner for runner in evidence.runners_of(trainer) if not runner.occasional]
     steps = sum(r.steps.between(*times) for times in _undone_times(found) for r in runners)
@@ -147,7 +147,7 @@ def _fallen_back(evidence: Evidence, trainer: Trainer, found: list[resumes.Resum
 def _undone(evidence: Evidence, trainer: Trainer) -> list[_Loss]:
     """Training that starts again goes back to a checkpoint, or to its beginning."""
     drivers = [life.born for life in evidence.lives("driver") if life.trains]
-    starts = [*drivers, *trainer.set_ups * trainer.numbered]
+    starts = [*drivers, *trainer.set_ups]
     again = max((t for t in starts if t > evidence.struck and t > trainer.started), default=None)
     if again is None:
         return []
@@ -158,12 +158,12 @@ def _undone(evidence: Evidence, trainer: Trainer) -> list[_Loss]:
 
 def _dropped(evidence: Evidence, trainer: Trainer) -> list[_Loss]:
     runners = evidence.runners_of(trainer)
-    blown = {blow.life for blow in recovery.blows(evidence, trainer)}
+    ended = {setback.life for setback in recovery.setbacks(evidence, trainer)}
     lost = [
         life
         for life in pools.lives_of(runners)
-        if (life in blown and life.how != "left")
-        or (life.hurt and life.hurt >= evidence.struck and not life.signs.after(life.hurt))
+        if (life in ended and life.how != "left")
+        or (life.hurt and life.hurt >= evidence.struck and not life.activity.after(life.hurt))
     ]
     losses = [_in_hand(evidence, trainer, life) for life in lost]
     for event in evidence.all(events.Raised):
@@ -172,10 +172,10 @@ def _dropped(evidence: Evidence, trainer: Trainer) -> list[_Loss]:
         if went_on and event.t >= evidence.struck:
             unsent = event.unsent or 0
             # A framework drops the episode that was under way. A script may keep it.
-            least = min(unsent, event.in_episode or 0) if trainer.numbered else 0
-            most = unsent if trainer.numbered else evidence.steps.between(0, event.t)
+            least = min(unsent, event.in_episode or 0) if trainer.iterates else 0
+            most = unsent if trainer.iterates else evidence.steps.between(0, event.t)
             doubt = "what was kept of an interrupted rollout is not seen"
-            losses.append(_Loss(least, most, doubt, sweeping=not trainer.numbered))
+            losses.append(_Loss(least, most, doubt, sweeping=not trainer.iterates))
     since = 0.0
     for iteration in trainer.deliveries:
         for runner in runners if iteration.t > evidence.struck else ():
@@ -191,7 +191,7 @@ def _in_hand(evidence: Evidence, trainer: Trainer, life: Life) -> _Loss:
     """What a runner held when it was lost: the steps since it last passed any on."""
     unsent = life.unsent or 0
     in_batches = unsent and (evidence.handed or (evidence.control and evidence.control.handed))
-    if trainer.numbered or (in_batches and life.hurt):
+    if trainer.iterates or (in_batches and life.hurt):
         return _Loss(unsent, unsent)
     doubt = "what the script did with the steps of a lost worker is not seen"
     return _Loss(0, evidence.steps.between(0, min(life.ended, life.hurt or math.inf)), doubt, True)

@@ -1,4 +1,4 @@
-"""Who must step for a trainer to be whole, and the blows that it must come back from."""
+"""What a trainer must come back from, and by when."""
 
 from __future__ import annotations
 
@@ -7,38 +7,14 @@ from typing import NamedTuple
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.roles import Life, Runner, Trainer, first_after
+from harness.core.roles import Life, Runner, Trainer
 
 
-class Blow(NamedTuple):
+class Setback(NamedTuple):
     """The end of a life, or a trainer's exception, that the control does not have."""
 
     t: float
     life: Life | None
-
-
-def required(evidence: Evidence, trainer: Trainer) -> list[Runner]:
-    """The runners that must step by name. Those of a script's own pool are counted instead."""
-    if trainer.numbered:
-        return by_name(evidence, trainer)
-    runners = [runner for runner in evidence.runners_of(trainer) if runner.occasional]
-    return [r for r in runners if troubled(evidence, r) and not r.steps.after(r.troubles[-1])]
-
-
-def by_name(evidence: Evidence, trainer: Trainer) -> list[Runner]:
-    runners = evidence.runners_of(trainer)
-    regular = [r for r in runners if r.expected or (r.steps.total and not r.occasional)]
-    regular = regular or [r for r in runners if r.steps.total]
-    needed = []
-    for runner in runners:
-        if troubled(evidence, runner):
-            # One that left without a step since its trouble gave up; it did not finish.
-            rests = runner.left or runner.occasional
-            if not (rests and runner.steps.after(runner.troubles[-1])):
-                needed.append(runner)
-        elif runner in regular and not runner.left:
-            needed.append(runner)
-    return needed or [r for r in regular if r.left]
 
 
 def judged(evidence: Evidence) -> list[Trainer]:
@@ -53,22 +29,6 @@ def judged(evidence: Evidence) -> list[Trainer]:
     ]
     chosen = [t for t in trainers if t in touched or (t in present and t.stopped is None)]
     return chosen or present or trainers
-
-
-def whole_after(evidence: Evidence, trainer: Trainer, t: float, heads: int = 1) -> float | None:
-    """When every runner had stepped after `t`. In a script's own pool, that is `heads` of them."""
-    times = [runner.steps.after(t) for runner in required(evidence, trainer)]
-    if not trainer.numbered:
-        times.append(pools.gathered_after(pools.lives_of(pools.trainees(evidence)), t, heads))
-    return None if not times or None in times else max(filter(None, times))
-
-
-def round_after(evidence: Evidence, trainer: Trainer, t: float, heads: int = 1) -> float | None:
-    """When every runner had stepped after `t`, and any iteration had then finished."""
-    stepped = whole_after(evidence, trainer, t, heads)
-    if stepped is None or not trainer.numbered:
-        return stepped
-    return first_after(trainer.iterations, stepped)
 
 
 def last_firing(evidence: Evidence) -> float:
@@ -86,7 +46,7 @@ def faults_over(evidence: Evidence) -> float:
     return max([last_firing(evidence), *(ending.t for ending in endings)])
 
 
-def blows(evidence: Evidence, trainer: Trainer) -> list[Blow]:
+def setbacks(evidence: Evidence, trainer: Trainer) -> list[Setback]:
     """What set training back since the first strike, in order."""
     if evidence.endless():
         return []
@@ -97,15 +57,17 @@ def blows(evidence: Evidence, trainer: Trainer) -> list[Blow]:
         # Workers end when a script winds up. Those ends are not followed by any step.
         last_step = max((runner.steps.last for runner in runners), default=0.0)
         ended = [life for life in ended if life.ended < last_step or life.role == "driver"]
+    # Nothing in a pool says whether a worker was meant to leave.
+    pooled = set(pools.lives_of(runner for runner in runners if runner.pool))
     groups: dict[tuple[str, str, bool], list[Life]] = {}
     for life in ended:
-        if life.died or (life.role == "runner" and not trainer.numbered):
+        if life.died or life in pooled:
             groups.setdefault(_kind(life), []).append(life)
-    found = [Blow(t, None) for t in trainer.failures if t >= evidence.struck]
+    found = [Setback(t, None) for t in trainer.failures if t >= evidence.struck]
     for kind, group in groups.items():
         if len(group) > _routine(evidence, kind):
-            found += [Blow(life.ended, life) for life in group]
-    return sorted(found, key=lambda blow: blow.t)
+            found += [Setback(life.ended, life) for life in group]
+    return sorted(found, key=lambda setback: setback.t)
 
 
 def _kind(life: Life) -> tuple[str, str, bool]:

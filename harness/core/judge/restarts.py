@@ -34,7 +34,7 @@ def _new_drivers(run: Evidence) -> list[float]:
 
 
 def _new_set_ups(run: Evidence) -> list[float]:
-    return [t for trainer in run.trainers.values() if trainer.numbered for t in trainer.set_ups[1:]]
+    return [t for trainer in run.algorithms for t in trainer.set_ups[1:]]
 
 
 def _loads_by_savers(run: Evidence) -> list[float]:

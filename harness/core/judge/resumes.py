@@ -114,7 +114,7 @@ def _successions(run: Evidence, since: float) -> list[Resume]:
 
 def _is_beside(run: Evidence, start: State, looks: list[State]) -> bool:
     """Another trial, whose process was at work before this holder stopped, is not its heir."""
-    if sum(trainer.numbered for trainer in run.trainers.values()) < 2 or start.pid == looks[0].pid:
+    if len(run.algorithms) < 2 or start.pid == looks[0].pid:
         return False
     return any(
         each[0].pid == start.pid and each[0].t < _last_at_work(looks)

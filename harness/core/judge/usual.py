@@ -39,14 +39,14 @@ def paces_of(lives: Sequence[Life], start: float, stop: float, pause: float) -> 
         seconds = sum(min(gap, _REST + max(0.0, gap - 1.2 * pause)) for gap in gaps)
         return sum(tally.between(since, until) for tally in tallies) / max(seconds, 1e-3)
 
-    working = [life for life in lives if life.signs.between(start, stop)]
+    working = [life for life in lives if life.activity.between(start, stop)]
     each = []
     for life in working:
-        since, until = max(start, life.signs.times[0]), min(stop, life.ended)
+        since, until = max(start, life.activity.times[0]), min(stop, life.ended)
         if until - since > (stop - start) / 2:
-            each.append((pace([life.signs], since, until), life))
+            each.append((pace([life.activity], since, until), life))
     each.sort(key=lambda pair: -pair[0])
-    return Paces(pace([life.signs for life in working], start, stop), each)
+    return Paces(pace([life.activity for life in working], start, stop), each)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -61,16 +61,16 @@ class Stretch:
         return pools.lives_of(pools.trainees(self.control))
 
     @functools.cached_property
-    def heads(self) -> int:
+    def pool_size(self) -> int:
         # A worker is not known until it steps, so the last seconds of a control may lack some.
         lives, first = self._lives, self.control.steps.times[0]
         retired = any(not life.alive for life in lives) and self.control.exited is None
-        starts = [life.signs.times[0] - life.since for life in lives if life.signs.total]
+        starts = [life.activity.times[0] - life.since for life in lives if life.activity.total]
         known = self.control.steps.last - retired * max([self.pause, *starts])
         shift = min(max(0.0, self.stop - known), max(0.0, self.start - first))
         # A pool that lets no worker go only grows, and a long stretch may begin as it starts up.
         share = 0.1 if pools.only_grows(self.control) else 0.75
-        return pools.head_count(lives, self.start - shift, self.stop - shift, share)
+        return pools.size_of(lives, self.start - shift, self.stop - shift, share)
 
     @functools.cached_property
     def paces(self) -> Paces:
@@ -78,7 +78,7 @@ class Stretch:
 
     def was_busy(self, life: Life) -> bool:
         """More than the one look that can follow its start found it to have run."""
-        return life.signs.between(self.start, self.stop) > 1
+        return life.activity.between(self.start, self.stop) > 1
 
     def steady(self, role: str, work: str | None = None) -> list[Life]:
         """The lives that lasted all through it."""

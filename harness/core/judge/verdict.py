@@ -69,7 +69,7 @@ def as_event(evidence: Evidence, judgement: Judgement) -> events.Verdict:
 def _is_settled(case: Case, answer: dict[str, Finding]) -> bool:
     rows = {finding.row for finding in answer.values()} - {None}
     if rows == {table.TOO_SOON}:
-        return case.overdue or (case.over and case.finished)
+        return case.status.overdue or (case.over and case.finished)
     # A script that has turned to other code may be evaluating on its way out.
     return case.over or (case.held and not rows and not case.on_detour)
 

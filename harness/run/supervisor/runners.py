@@ -78,9 +78,10 @@ class Runners:
         taken = {slot.runner for slot in self._counts.present()}
         name, occasional, spare = self._pools.place(pool, born, taken)
         slot = self._counts.add(message.pid, name, may_leave=True, driver=message["driver"])
-        self._recorder.record(
-            events.Joined(name, SCRIPT, occasional, slot.pid, slot.driver, pool, spare, born)
-        )
+        joined = events.Joined(name, SCRIPT, occasional, slot.pid, slot.driver, pool, spare, born)
+        if (rank := message.fields.get("rank") or "").isdecimal():
+            joined.rank = int(rank)
+        self._recorder.record(joined)
         return slot
 
     def unsent(self, slot: Slot) -> int:

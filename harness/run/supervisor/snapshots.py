@@ -45,7 +45,7 @@ class Snapshots:
         control = self.recorder.evidence.control
         if not (control and control.plan.command):
             return None
-        if any(trainer.numbered for trainer in control.trainers.values()):
+        if control.algorithms:
             return None
         drivers = {life.pid for life in control.lives("driver")}
         savers = {save.pid for save in control.saves_of_training()}

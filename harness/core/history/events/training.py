@@ -108,12 +108,14 @@ class Joined(Event, tag="joined"):
     occasional: bool = False
     pid: Optional[int] = None
     driver: Optional[int] = None
-    #: Where no framework numbers the runners: the function that it runs.
+    #: Unless settings name it: the function that it runs.
     pool: Optional[str] = None
     #: It came to take over from a worker that still had its name.
     spare: bool = False
     #: When it was started, which can be well before its first env call.
     born: Optional[float] = None
+    #: The `RANK` of its process.
+    rank: Optional[int] = None
 
 
 class Steps(Event, tag="steps"):

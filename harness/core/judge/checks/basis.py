@@ -9,6 +9,7 @@ from harness.core.judge import recovery
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, not_checked, passed
 from harness.core.judge.table import NO_BASIS, UNPROVED
+from harness.core.roles import RESETS, UPDATES
 from harness.core.timing import STARTUP, Timing
 
 #: How many deadlines a slow run may take to catch up with its control.
@@ -87,7 +88,7 @@ def _instead(evidence: Evidence, ended: bool = False) -> str:
 def _counted(evidence: Evidence, fault: Fault, longer: str) -> str:
     target, steps = getattr(fault, "target", ""), evidence.steps.total
     counts = {
-        "update": sum(tally.total for tally in evidence.updates.values()),
+        "update": evidence.progress[UPDATES].total,
         "save": len(evidence.saves),
         "load": len(evidence.all(events.Loading)),
     }
@@ -99,15 +100,21 @@ def _counted(evidence: Evidence, fault: Fault, longer: str) -> str:
     if target.startswith("runner") and target not in evidence.runners:
         return f"there is no {target}, only {', '.join(list(evidence.runners)[:4])}"
     if target.startswith("rank"):
-        return (
-            f"no process with RANK={target[4:]} came that far; see that there is one, or lower `at`"
-        )
+        return _of_a_rank(evidence, target)
     seen = f"the runners took {steps} steps"
     if fault.on in counts:
         seen = f"the script made {counts[fault.on]} {fault.on}s"
     elif fault.on in ("create", "reset"):
-        seen += f" and {evidence.resets} resets"
+        seen += f" and {evidence.progress[RESETS].total} resets"
     elif target.startswith("runner"):
         name = "the runner" if target == "runner" else target
         seen = f"{name} took {evidence.runners[target].steps.total} steps"
     return f"{seen}; lower `at`{longer}"
+
+
+def _of_a_rank(evidence: Evidence, target: str) -> str:
+    ranks = sorted({life.rank for life in evidence.lives("runner") if life.rank is not None})
+    names, rank = [f"rank{each}" for each in ranks], target.removeprefix("rank")
+    if names and target not in names:
+        return f"{target} was not seen to train, only {', '.join(names)}"
+    return f"no process with RANK={rank} came that far; see that there is one, or lower `at`"

@@ -30,8 +30,10 @@ def _missed_a_file(case: Case) -> Finding | None:
     """A save of several files was cut off, and each new driver dies for want of one."""
     evidence = case.evidence
     cut = [save for save in evidence.saves.values() if save.ended is None]
-    heirs = [life for life in evidence.lives("driver") if life.born > evidence.struck]
-    wanting = [life for life in heirs if (life.summary or "").startswith("FileNotFoundError")]
+    replacements = [life for life in evidence.lives("driver") if life.born > evidence.struck]
+    wanting = [
+        life for life in replacements if (life.summary or "").startswith("FileNotFoundError")
+    ]
     if not (cut and wanting and evidence.crash) or evidence.steps.after(wanting[0].born):
         return None
     path = cut[-1].paths[-1]

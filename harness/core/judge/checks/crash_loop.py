@@ -8,32 +8,36 @@ from harness.core.judge.findings import Finding, failed, not_applicable, passed
 
 
 def check(case: Case) -> Finding:
-    groups: dict[tuple[str, str], list[recovery.Blow]] = {}
-    for blow in case.relapses:
-        kind = (blow.life.role, blow.life.work) if blow.life else ("trainer", case.trainer.name)
-        groups.setdefault(kind, []).append(blow)
-    for (role, _), blows in groups.items():
-        if not case.held and _is_loop(case, blows):
-            life = blows[-1].life
+    groups: dict[tuple[str, str], list[recovery.Setback]] = {}
+    for setback in case.relapses:
+        kind = (
+            (setback.life.role, setback.life.work)
+            if setback.life
+            else ("trainer", case.trainer.name)
+        )
+        groups.setdefault(kind, []).append(setback)
+    for (role, _), setbacks in groups.items():
+        if not case.held and _is_loop(case, setbacks):
+            life = setbacks[-1].life
             how = "raised" if life is None else "died" if life.died else "ended"
             last = f", last of {life.summary}" if life and life.summary else ""
             who = life.name if life else "training"
-            reason = f"{who} is in a loop: it was restarted and {how} {len(blows)} times{last}"
+            reason = f"{who} is in a loop: it was restarted and {how} {len(setbacks)} times{last}"
             # With no worker that lasts, training as a whole dies at each restart.
-            steady = any(life.alive and life.born < blows[0].t for life in case.lives)
-            partial = role in ("runner", "helper") and (steady or case.trainer.numbered)
-            return failed("degraded" if partial else "crashed", reason, times=len(blows))
+            steady = any(life.alive and life.born < setbacks[0].t for life in case.lives)
+            partial = role in ("runner", "helper") and (steady or case.trainer.expected)
+            return failed("degraded" if partial else "crashed", reason, times=len(setbacks))
     lives = (*case.lives, *case.evidence.others.values())
-    if not (case.blows or any(life.born > case.evidence.struck for life in lives)):
+    if not (case.status.setbacks or any(life.born > case.evidence.struck for life in lives)):
         return not_applicable("nothing was restarted")
     return passed("nothing that was restarted went on dying")
 
 
-def _is_loop(case: Case, blows: list[recovery.Blow]) -> bool:
+def _is_loop(case: Case, setbacks: list[recovery.Setback]) -> bool:
     """Workers that end together are one turn of it."""
     turns = [recovery.faults_over(case.evidence)]
-    for blow in blows:
-        if len(turns) == 1 or blow.life is None or blow.life.born > turns[-1] - 0.05:
-            turns.append(blow.t)
+    for setback in setbacks:
+        if len(turns) == 1 or setback.life is None or setback.life.born > turns[-1] - 0.05:
+            turns.append(setback.t)
     longest = max(b - a for a, b in zip(turns, turns[1:]))
-    return len(turns) > 2 and (case.back is None or case.stop - blows[-1].t <= 2 * longest)
+    return len(turns) > 2 and (case.back is None or case.stop - setbacks[-1].t <= 2 * longest)

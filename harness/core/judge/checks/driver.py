@@ -22,13 +22,13 @@ def check(case: Case) -> Finding:
     # What runs after training has ended well may be its evaluation, or its upload.
     failures = ended if loops and evidence.exited is None else deaths
     lost = max((life.ended for life in failures if life.trains), default=None)
-    heirs = (life for life in drivers if life.trains and not life.died)
-    if lost is not None and not any(life.ended > lost for life in heirs):
+    replacements = (life for life in drivers if life.trains and not life.died)
+    if lost is not None and not any(life.ended > lost for life in replacements):
         last = (deaths or ended)[-1]
         how = f"(pid {last.pid}) {last.how}" if last.summary is None else f"raised {last.summary}"
         if restarts and not loops and evidence.exited is None:
             loop = ", and what was started in its place has not trained"
-        return failed("crashed", f"the driver {how}{loop}", final=evidence.exited is not None)
+        return failed("crashed", f"{last.name} {how}{loop}", final=evidence.exited is not None)
     if deaths:
         launches = len(evidence.all(events.Launched))
         took_over = "the driver died, and a new one took over"

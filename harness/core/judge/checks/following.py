@@ -5,7 +5,7 @@ from __future__ import annotations
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import waits
+from harness.core.judge import liveness
 from harness.core.judge.case import Case
 from harness.core.judge.checks.updates import changes_in
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
@@ -23,17 +23,19 @@ def check(case: Case) -> Finding:
     peers = _seen(control, pools.lives_of(pools.trainees(control))) if control else {}
     if not any(peers.values()):
         return not_applicable("no runner of the control acts with changing torch weights")
-    usual = waits.Wait.longest(waits.longest_for(x.signs, times) for x, times in peers.items())
+    usual = liveness.Wait.longest(
+        liveness.longest_for(x.activity, times) for x, times in peers.items()
+    )
     learnt = changes_in(evidence)
-    lives = _seen(evidence, [life for life in case.lives if life.signs.after(case.recent)])
+    lives = _seen(evidence, [life for life in case.lives if life.activity.after(case.recent)])
     # If a runner of the control kept its weights, this run's may be meant to.
     expected = all(peers.values()) and not case.finished
     if not lives:
         return _not_yet(case, "no runner's weights were seen after the fault", expected)
     resumed, found = case.stepping_since, []
     for life, times in lives.items():
-        since = max([*life.signs.times[:1], *times[-1:], resumed])
-        wait = waits.Wait.between(life.signs, since, life.signs.last)
+        since = max([*life.activity.times[:1], *times[-1:], resumed])
+        wait = liveness.Wait.between(life.activity, since, life.activity.last)
         due = not learnt or sum(t > since for t in learnt) >= _CHANGES
         if due and wait.exceeds(usual):
             return failed("degraded", f"{life.name} has acted with the same weights for {wait}")

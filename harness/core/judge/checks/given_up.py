@@ -13,6 +13,6 @@ def check(case: Case) -> Finding:
         return failed("crashed", reason)
     if raised := case.trainer.raised:
         return failed("crashed", f"training raised {raised}, and did not start again")
-    if not case.trainer.numbered:
+    if not case.trainer.set_ups:
         return not_applicable("no framework runs algorithms or trials for it")
     return passed("no algorithm or trial was left failed")

@@ -43,7 +43,7 @@ def _missing(case: Case, work: str, lives: list[Life]) -> str | None:
     """It may also have left quietly, or wait for something that never comes."""
     if case.finished or not case.usual:
         return None
-    since = min(case.start, case.recent) if case.over else case.recent
+    since = case.since
     there = [life for life in lives if life.ended > since]
     usually = min(len(stretch.steady("helper", work)) for stretch in case.usual)
     if len(there) < usually:

@@ -34,7 +34,7 @@ def check(case: Case) -> Finding:
             return not_checked(f"there are {grown}; to be sure, {reason}", suspected=grown)
         return not_applicable(reason)
     if not measured:
-        soon = len(usual) > 1 and not (case.finished or case.overdue or evidence.endless())
+        soon = len(usual) > 1 and not (case.finished or case.status.overdue or evidence.endless())
         reason = "training was not whole for long enough to measure it"
         return not_checked(reason, TOO_SOON if soon else None)
     if grown:

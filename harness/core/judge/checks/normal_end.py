@@ -16,6 +16,7 @@ from harness.core.judge.findings import (
     warning,
 )
 from harness.core.judge.table import UNPROVED
+from harness.core.roles import ITERATIONS, RESETS
 
 #: Runs differ by chance, so one that gets this far has reached the control's end.
 _ENOUGH = 0.75
@@ -33,7 +34,7 @@ def check(case: Case) -> Finding:
     if evidence.crash or control is None:
         return not_applicable("there is no normal end to compare")
     fired = recovery.last_firing(evidence)
-    went_on = case.back is not None or any(life.signs.after(fired + 1) for life in case.lives)
+    went_on = case.back is not None or any(life.activity.after(fired + 1) for life in case.lives)
     resumed = went_on and not case.on_detour
     if control.finished is not None:
         share = _ENOUGH if resumed else _ALL
@@ -54,8 +55,8 @@ def _progress(evidence: Evidence) -> list[int]:
     """By each measure that a script may stop at."""
     runners = pools.trainees(evidence)
     steps = [runner.steps.total for runner in runners]
-    iterations = sum(len(trainer.iterations) for trainer in evidence.trainers.values())
-    return [sum(steps), max(steps, default=0), evidence.resets, iterations]
+    others = [evidence.progress[name].total for name in (RESETS, ITERATIONS)]
+    return [sum(steps), max(steps, default=0), *others]
 
 
 def _took_as_long(evidence: Evidence, control: Evidence) -> bool:

@@ -22,7 +22,7 @@ def check(case: Case) -> Finding:
     if usual >= _LEAST_LOOKS:
         return not_checked("with no fault, too, observations stay the same for long")
     latest = {event.env: event for event in evidence.all(events.Repeats)}
-    since = min(case.start, case.recent) if case.over or case.finished else case.recent
+    since = case.since
     still = [event for event in latest.values() if event.t > since and event.looks > usual]
     for event in still:
         if event.looks >= max(_LEAST_LOOKS, _TIMES * usual):

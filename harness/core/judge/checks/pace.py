@@ -18,7 +18,7 @@ def check(case: Case) -> Finding:
     if case.evidence.endless():
         return not_checked("a fault that fires for ever slows training by itself")
     # The end of a script is no time to measure, as its workers are finishing.
-    stop = max([case.back or 0.0, *(life.signs.last for life in case.lives)])
+    stop = max([case.back or 0.0, *(life.activity.last for life in case.lives)])
     stop = min(stop, case.stop) if case.finished else case.stop
     start = max(stop - case.length, case.back or stop)
     if not (case.held or case.finished) or stop - start < _SHORTEST_HOLD / 2:

@@ -20,9 +20,8 @@ def check(case: Case) -> Finding:
             return failed("stalled", f"the driver is still held by {fault}")
     if not case.usual or not all(map(_was_busy, case.usual)):
         return not_checked("the control does not show that the driver has regular work")
-    since = min(case.start, case.recent) if case.over else case.recent
-    if all(life.asleep(since) for life in drivers):
-        waited = f"the driver has not run for {case.stop - since:.0f} s"
+    if all(life.asleep(case.since) for life in drivers):
+        waited = f"the driver has not run for {case.stop - case.since:.0f} s"
         return failed("stalled", f"{waited}, though in the control it runs all the time")
     return passed("the driver runs")
 

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from harness.core.judge import recovery
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
-from harness.core.roles import first_after
 
 
 def check(case: Case) -> Finding:
     trainer = case.trainer
-    if not trainer.numbered:
+    if not trainer.iterates:
         return not_applicable("this script has no iterations that can be seen")
-    if first_after(trainer.iterations, case.start) is None:
+    if not case.progresses:
         return not_checked("no iteration finished")
-    needed = recovery.required(case.evidence, trainer)
+    needed = case.census.named
     runners = [r for r in case.evidence.runners_of(trainer) if r in needed or not r.occasional]
     stepped = [runner for runner in runners if runner.steps.after(case.start)]
     if not stepped:
         return failed("starved", f"iterations finished {case.span}, with no steps{case.hint}")
-    since = min(case.start, case.recent) if case.over else case.recent
-    seen = [each for each in trainer.deliveries if each.t > max(since, case.back or 0.0)]
+    since = max(case.since, case.back or 0.0)
+    seen = [each for each in trainer.deliveries if each.t > since]
     # An iteration that waits out its timeouts can be longer than the stretch that is looked at.
     seen = seen or [each for each in trainer.deliveries[-1:] if each.t > case.evidence.struck]
     if not seen:

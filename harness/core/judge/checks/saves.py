@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import resumes, waits
+from harness.core.judge import liveness, resumes
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON
@@ -19,13 +19,13 @@ def check(case: Case) -> Finding:
         return not_applicable("no save was seen with no fault")
     if not _was_disturbed(evidence):
         return not_applicable("nothing that saves was struck, or started again")
-    usual = waits.longest_for(control.steps, _times(control))
+    usual = liveness.longest_for(control.steps, _times(control))
     if not _times(control):
-        usual = waits.longest_for(evidence.steps, before, evidence.struck)
+        usual = liveness.longest_for(evidence.steps, before, evidence.struck)
     since = case.stepping_since
     if any(t > since for t in _times(evidence)):
         return passed("training saves again")
-    wait = waits.Wait.between(evidence.steps, since, case.stop)
+    wait = liveness.Wait.between(evidence.steps, since, case.stop)
     if wait.exceeds(usual):
         return failed("stalled", f"steps go on, but no save has been finished for {wait}")
     if case.finished:

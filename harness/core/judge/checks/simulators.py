@@ -16,7 +16,7 @@ from harness.core.roles import Life
 def check(case: Case) -> Finding:
     evidence = case.evidence
     lives, lost = evidence.lives("simulator"), _lost(evidence)
-    if reason := _without_heir(case, lives, lost) or _too_few(case, lives, lost):
+    if reason := _unreplaced(case, lives, lost) or _too_few(case, lives, lost):
         return failed("degraded", reason)
     if not lives:
         return not_applicable("no env was seen to start a program")
@@ -37,36 +37,34 @@ def _lost(evidence: Evidence) -> dict[Life, float]:
     return lost
 
 
-def _without_heir(case: Case, lives: list[Life], lost: dict[Life, float]) -> str | None:
-    """An heir runs the same program, for the same env or for a new one."""
-    evidence, heirs = case.evidence, list(lives)
+def _unreplaced(case: Case, lives: list[Life], lost: dict[Life, float]) -> str | None:
+    """A replacement runs the same program, for the same env or for a new one."""
+    evidence, replacements = case.evidence, list(lives)
     envs = {evidence.others[began.life]: began.env for began in evidence.all(events.Began)}
     for life, t in lost.items():
         others = {envs[one] for one in lives if one.born <= t} - {envs[life], None}
-        later = (one for one in heirs if one.born > t and envs[one] not in others)
-        if heir := next((one for one in later if one.work == life.work), None):
-            heirs.remove(heir)
-        elif evidence.steps.after(t + case.finished) and not _awaits_heir(case, life, lost):
+        later = (one for one in replacements if one.born > t and envs[one] not in others)
+        if replacement := next((one for one in later if one.work == life.work), None):
+            replacements.remove(replacement)
+        elif evidence.steps.after(t + case.finished) and not _is_being_replaced(case, life, lost):
             return f"the simulator {life.work} was lost, and steps went on without a new one"
     return None
 
 
-def _awaits_heir(case: Case, life: Life, lost: dict[Life, float]) -> bool:
+def _is_being_replaced(case: Case, life: Life, lost: dict[Life, float]) -> bool:
     """A fault that fires for ever has always just struck one."""
     return case.evidence.endless() and len(lost) > 1 and life is list(lost)[-1]
 
 
 def _too_few(case: Case, lives: list[Life], lost: dict[Life, float]) -> str | None:
-    """One may be lost to another fault, or its heir may not have lasted."""
+    """One may be lost to another fault, or its replacement may not have lasted."""
     if case.finished or not case.usual or case.evidence.endless():
         return None
     usually = min(map(_mean, case.usual))
     if not lost:
         # A script that starts again does not have those that its control had heaped up.
         usually = min(usually, _most(lives, {}, 0.0, case.evidence.struck))
-    there = _most(
-        lives, lost, min(case.start, case.recent) if case.over else case.recent, case.stop
-    )
+    there = _most(lives, lost, case.since, case.stop)
     return f"{there} of the control's {usually} simulators run" if there < usually else None
 
 

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import waits
+from harness.core.judge import liveness
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
+from harness.core.roles import UPDATES
 
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_checked("that takes a control to compare with: give a --hold")
-    usual = _times(control)
+    usual = control.progress[UPDATES].times
     if not usual:
         return not_checked("the control showed no updates")
     if not all(delivery.arrived for delivery in case.trainer.deliveries[-1:]):
         return not_checked("no samples arrive to make updates from")
     # A learner that starts again may warm up again, as the control did at first.
     since = case.stepping_since
-    made = [t for t in _times(evidence) if t > since]
+    made = [t for t in evidence.progress[UPDATES].times if t > since]
     if waited := _too_long(case, made[-1] if made else since, usual):
         return failed("stalled", f"steps go on, but no update has been made for {waited}")
     waiting = None if case.finished else TOO_SOON
@@ -52,11 +53,7 @@ def changes_in(run: Evidence) -> list[float]:
     return sorted(times)
 
 
-def _times(run: Evidence) -> list[float]:
-    return [event.t for event in run.all(events.Updates)]
-
-
-def _too_long(case: Case, last: float, usual: list[float]) -> waits.Wait | None:
+def _too_long(case: Case, last: float, usual: list[float]) -> liveness.Wait | None:
     assert case.evidence.control is not None
-    wait = waits.Wait.between(case.evidence.steps, last, case.stop)
-    return wait if wait.exceeds(waits.longest_for(case.evidence.control.steps, usual)) else None
+    wait = liveness.Wait.between(case.evidence.steps, last, case.stop)
+    return wait if wait.exceeds(liveness.longest_for(case.evidence.control.steps, usual)) else None

@@ -1,4 +1,4 @@
-"""Whether something is overdue that the control does regularly, such as an update or a save."""
+"""The liveness rule: what recurs in the control, such as a save, must recur after the fault."""
 
 from __future__ import annotations
 
