@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from harness.explain.lines import FRESH, LONG, MARGIN, decode, split
-from harness.explain.window import Window
+from harness.explain.window import Window, squash
 
 #: How many rows a traceback may span.
 _TRACEBACK_ROWS = 160
@@ -61,6 +61,11 @@ class Context:
         before = raw[max(0, column - LONG // 2) : column].rpartition(b"\r")[2]
         after = raw[column : column + LONG // 2].partition(b"\r")[0]
         return split(decode(before + after))[1].strip()
+
+    def quote(self, phrase: bytes) -> str:
+        """The line, without a neighbour that is not surely part of it, unless the phrase is."""
+        sure = self._lines.quoted(self._row).body.strip()
+        return sure if sure in self.line and phrase in squash(sure.encode()) else self.line
 
     @cached_property
     def is_code(self) -> bool:

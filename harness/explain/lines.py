@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -45,6 +46,9 @@ FRESH = re.compile(
     |[a-z_]+\.(?:[a-z_]+\.)*[A-Z]\w+:\ )""",
     re.VERBOSE,
 )
+#: How a message may begin, and how one may end. Either can also stand in the middle of a line.
+_OPENING = re.compile(r"[A-Z][a-z]+ [a-z]|[a-z][\w.-]*: |\[[\w .:/-]+\] |  ")
+_CLOSING = re.compile(r"""\s(?:'[^']*'|"[^"]*")$""")
 
 
 class Line(NamedTuple):
@@ -81,18 +85,41 @@ class Lines:
         return decode(self.rows[row][:LONG].rstrip(b"\r"))
 
     def whole(self, row: int) -> Line:
+        """With every row that may be part of the line."""
         if row not in self._known:
-            first = row
-            while first > max(0, row - _WRAPS) and self._joint(first) is not None:
-                first -= 1
-            process, body = split(self.text(first))
-            for later in range(first + 1, min(len(self.rows), row + _WRAPS)):
-                joint = self._joint(later)
-                if joint is None:
-                    break
-                body = (body.rstrip() if joint else body) + joint + self.text(later)
-            self._known[row] = Line(first, process, body)
+            self._known[row] = self._joined(row, self._joint)
         return self._known[row]
+
+    def quoted(self, row: int) -> Line:
+        """Without the rows that only their length speaks for: any line may be as long as a row."""
+        return self._joined(row, self._sure_joint)
+
+    def _joined(self, row: int, joint_of: Callable[[int], str | None]) -> Line:
+        first = row
+        while first > max(0, row - _WRAPS) and joint_of(first) is not None:
+            first -= 1
+        process, body = split(self.text(first))
+        for later in range(first + 1, min(len(self.rows), row + _WRAPS)):
+            joint = joint_of(later)
+            if joint is None:
+                break
+            body = (body.rstrip() if joint else body) + joint + self.text(later)
+        return Line(first, process, body)
+
+    def _sure_joint(self, row: int) -> str | None:
+        joint = self._joint(row)
+        return joint if joint is None or self._reads_on(row) or self._is_wrapped else None
+
+    def _reads_on(self, row: int) -> bool:
+        """Whether the words at the break before a row suggest one line."""
+        above, text = self.text(row - 1).rstrip(), self.text(row)
+        return not (_OPENING.match(text) or (_CLOSING.search(above) and text[:1].isalpha()))
+
+    @cached_property
+    def _is_wrapped(self) -> bool:
+        """Whether several different lines read on from one row to the next."""
+        breaks = (row for row in range(1, len(self._sample)) if self._joint(row) is not None)
+        return len({_wording(self.rows[row]) for row in breaks if self._reads_on(row)}) > 1
 
     def _joint(self, row: int) -> str | None:
         """What joins a row to the one above, or None if it begins a line."""

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import gzip
+import io
 import itertools
 import json
 import re
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
 CHUNK = 1 << 20
 _SAMPLE = 1 << 16
@@ -27,9 +31,9 @@ class NotALog(ValueError):
 
 def chunks(stream: BinaryIO) -> Iterator[bytes]:
     """The stream's text, a bounded piece at a time."""
-    head, rest = _peek(iter(lambda: stream.read(CHUNK), b""))
-    if head.startswith(_GZIP):
-        head, rest = _peek(_inflate(rest))
+    magic = stream.read(len(_GZIP))
+    plain = itertools.chain([magic], iter(lambda: stream.read(CHUNK), b""))
+    head, rest = _peek(_unzipped(stream) if magic == _GZIP else plain)
     if head.startswith(_BINARY_FORMATS):
         raise NotALog("is binary, not a text log")
     if head.startswith(_HOLE):
@@ -61,17 +65,14 @@ def _peek(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return head[:_SAMPLE], itertools.chain(iter([head]), pieces)
 
 
-def _inflate(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(wbits=31)
+def _unzipped(stream: BinaryIO) -> Iterator[bytes]:
+    """A file that was cut short, or is still being written, is read as far as it goes."""
+    magic = io.BytesIO(_GZIP)
+    whole: Any = SimpleNamespace(read=lambda size: magic.read(size) or stream.read(size))
     try:
-        for piece in pieces:
-            while piece:
-                if inflater.eof:
-                    inflater = zlib.decompressobj(wbits=31)
-                yield inflater.decompress(piece, CHUNK)
-                piece = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        yield inflater.flush()
-    except zlib.error as error:
+        with gzip.GzipFile(fileobj=whole) as file, contextlib.suppress(EOFError):
+            yield from iter(lambda: file.read1(CHUNK), b"")
+    except (gzip.BadGzipFile, zlib.error) as error:
         raise NotALog(f"is binary, or a damaged gzip file ({error})") from None
 
 

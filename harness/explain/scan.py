@@ -166,7 +166,8 @@ def _read(
         return []
     if several := _SEVERAL.search(context.line):
         lines *= int(several[1])
-    text, process = _excerpt(context.line, phrase), context.process and printable(context.process)
+    text = _excerpt(context.quote(b"" if phrase.text == _TRACEBACK else phrase.squashed), phrase)
+    process = context.process and printable(context.process)
     place = context.raised_at if case.cause == NONE else None
     file = checkpoints.named(context) if case.cause == "corrupt-checkpoint" else None
     place, file = place and printable(place), file and printable(file)

@@ -70,11 +70,14 @@ def read(path: Path) -> Catalogue:
 def _parse(text: str) -> Catalogue:
     # A spreadsheet pads short rows with commas.
     lines = enumerate((line.rstrip(", ") for line in text.splitlines()), 1)
-    for _, line in lines:  # Whatever stands above the header is a title.
+    for number, line in lines:  # Whatever stands above the header is a title.
         delimiter = next((mark for mark in "\t;,|" if mark in line), None)
         header = [re.sub(r"[ -]", "_", name.lower()) for name in _fields(line, delimiter)]
         if set(_COLUMNS) <= set(header):
             break
+        if all(name in line.lower() for name in _COLUMNS):
+            with _on_line(number):
+                _check_bytes([line])
     else:
         raise ValueError(f"no line is the header, which names the columns {' '.join(_COLUMNS)}")
     rows = {}
@@ -120,11 +123,19 @@ def _row(header: list[str], fields: list[str], delimiter: str | None) -> dict[st
         at = header.index("item_vec")
         fields[at : at + VECTOR_SIZE] = [(delimiter or " ").join(fields[at : at + VECTOR_SIZE])]
     row = dict(zip(header, fields))
-    if any(fields[len(header) :]) or not all(name in row for name in _COLUMNS):
+    fits = not any(fields[len(header) :]) and all(name in row for name in _COLUMNS)
+    _check_bytes([row[name] for name in _COLUMNS] if fits else fields)
+    if not fits:
         split = delimiter == "," and len(fields) > len(header)
         hint = "; a number with a decimal comma needs quotes here" if split else ""
         raise ValueError(f"it has {len(fields)} columns, and the header {len(header)}{hint}")
     return row
+
+
+def _check_bytes(fields: list[str]) -> None:
+    """Only for what is read: a title, a comment or an item's name may be in any code page."""
+    if any("\N{REPLACEMENT CHARACTER}" in field for field in fields):
+        raise ValueError("it has bytes that are not UTF-8; save the file as UTF-8")
 
 
 def _item(row: dict[str, str], mark: str | None) -> tuple[int, _Item]:

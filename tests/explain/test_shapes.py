@@ -143,6 +143,30 @@ def test_gzip_in_several_members():
     assert answer(explain_bytes(data)) == ("out-of-memory", [2])
 
 
+def test_gzip_that_was_cut_short_is_read_as_far_as_it_goes():
+    data = gzip.compress(b"starting\nMemoryError\n" + b"".join(b"%d\n" % n for n in range(9000)))
+    assert answer(explain_bytes(data[: len(data) // 2])) == ("out-of-memory", [2])
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "Cleaning up the temporary folders of this run before the job exits, please wait\ndone",
+        "cleaning up",
+        "[cleanup] removing /tmp/run",
+        "wandb: Waiting for the upload to finish",
+    ],
+)
+def test_the_next_message_is_not_quoted_whatever_the_errors_length(after):
+    for length in range(1, 70):
+        error = f"ModuleNotFoundError: No module named '{'m' * length}'"
+        frame = f'  File "/{"p" * 43}/train.py", line 3, in <module>\n    import m'
+        [finding] = explain_text(
+            f"Traceback (most recent call last):\n{frame}\n{error}\n{after}\n"
+        ).findings
+        assert finding.text == error
+
+
 def test_an_error_after_a_progress_bar_is_quoted_without_the_bar():
     bar = "".join(f"\r{done}%|####| {done}/100" for done in range(100))
     [finding] = explain_text(f"start\n{bar}\rMemoryError: no room\n").findings

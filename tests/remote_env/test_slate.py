@@ -172,6 +172,15 @@ def test_a_bad_catalogue_is_named_by_its_line(tmp_path, content, words):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "line"), [("3.5", "3.5€", 5), (" 3.5", "\xa03.5", 5), (" price", "\xa0price", 1)]
+)
+def test_bytes_that_are_not_utf8_are_named_by_their_line(tmp_path, old, new, line):
+    (tmp_path / "items").write_text(text().replace(old, new), encoding="cp1252")
+    with pytest.raises(ValueError, match=f"line {line}: it has bytes that are not UTF-8"):
+        catalogue.read(tmp_path / "items")
+
+
+@pytest.mark.parametrize(
     ("written", "meant"),
     [
         (["1,234", "0,5", "1.234,5", "1.234"], [1.234, 0.5, 1234.5, 1234]),
