@@ -6,13 +6,13 @@ Requests spends more time on its own objects than a whole step may take.
 from __future__ import annotations
 
 import http.client
-import io
 import os
 import socket
 import time
 import weakref
 from typing import Any, NamedTuple
 
+import httptools
 import requests
 from requests.adapters import HTTPAdapter
 
@@ -120,42 +120,83 @@ def _is_quiet(sock: socket.socket) -> bool:
     return False
 
 
+class _Reply:
+    """What httptools has told of one. Its parser calls the methods that begin with `on_`."""
+
+    def __init__(self) -> None:
+        self.parser: Any = httptools.HttpResponseParser(self)
+        self.parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
+        #: None until the head is whole.
+        self.status: int | None = None
+        self.reason, self.body = "", bytearray()
+        self.complete = self.reusable = False
+        self.headers: dict[str, str] = {}
+
+    def on_message_begin(self) -> None:
+        if self.complete:
+            raise ValueError("a second reply to one request")
+        self.reason, self.headers = "", {}
+
+    def on_status(self, reason: bytes) -> None:
+        self.reason += reason.decode("latin-1")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
+
+    def on_headers_complete(self) -> None:
+        status = self.parser.get_status_code()
+        self.status = status if status >= 200 else None
+        self.reusable = self.parser.should_keep_alive()
+
+    def on_body(self, piece: bytes) -> None:
+        self.body += piece
+
+    def on_message_complete(self) -> None:
+        self.complete = self.status is not None
+
+
 def _receive(sock: socket.socket) -> tuple[Answer, bool]:
     """The reply, and whether the connection can carry another."""
-    data = b""
-    while (end := data.find(b"\r\n\r\n")) < 0:
-        if not b"HTTP/1.".startswith(data[:7]) or len(data) > _LONGEST_HEAD or b"\n\n" in data:
-            return _receive_unusual(sock, data)
-        more = sock.recv(_FIRST_READ)
-        if not more:
-            where = "inside the head of its response" if data else "without response"
+    reply = _Reply()
+    try:
+        _read(sock, reply)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        if not reply.complete:
+            raise http.client.HTTPException(f"the reply is not valid HTTP: {error}") from None
+        reply.reusable = False
+    finally:
+        # The two refer to each other, and would keep the body until the next garbage collection.
+        reply.parser = None
+    assert reply.status is not None
+    return Answer(reply.status, reply.reason, reply.headers, reply.body), reply.reusable
+
+
+def _read(sock: socket.socket, reply: _Reply) -> None:
+    received = 0
+    while not reply.complete:
+        if reply.status is None and received > _LONGEST_HEAD:
+            raise http.client.LineTooLong("the head of the reply")
+        if reply.status and "content-length" in reply.headers:
+            reply.body = _read_body(sock, reply.body, int(reply.headers["content-length"]))
+            return
+        if not (data := sock.recv(_FIRST_READ)):
+            if reply.status and "transfer-encoding" in reply.headers:
+                raise http.client.IncompleteRead(bytes(reply.body))
+            if reply.status:
+                return
+            where = "inside the head of its response" if received else "without response"
             raise http.client.RemoteDisconnected(f"Remote end closed connection {where}")
-        data += more
-    status, *lines = data[:end].decode("latin-1").split("\r\n")
-    headers = {}
-    for line in lines:
-        name, _, value = line.partition(":")
-        headers[name.lower()] = value.strip()
-    code, length = status[9:12], headers.get("content-length", "0" if "204" in status[9:12] else "")
-    usual = status.startswith("HTTP/1.1 ") and code.isdecimal() and code >= "200"
-    if not (usual and length.isdecimal() and len(length) < 11) or "transfer-encoding" in headers:
-        return _receive_unusual(sock, data)
-    start, size = memoryview(data)[end + 4 :], int(length)
-    body = bytearray(start) if len(start) == size else _read_body(sock, start, size)
-    reusable = len(start) <= size and "close" not in headers.get("connection", "").lower()
-    return Answer(int(code), status[13:], headers, body), reusable
+        received += len(data)
+        reply.parser.feed_data(data)
 
 
-def _check_length(length: int) -> None:
+def _read_body(sock: socket.socket, start: bytearray, length: int) -> bytearray:
+    """In place, as the parser would copy each piece twice."""
     if length > _LARGEST_BODY:
         raise http.client.HTTPException(f"the reply claims to have {length} bytes")
-
-
-def _read_body(sock: socket.socket, start: memoryview, length: int) -> bytearray:
-    _check_length(length)
     body = bytearray(length)
-    view, have = memoryview(body), min(len(start), length)
-    view[:have] = start[:have]
+    view, have = memoryview(body), len(start)
+    view[:have] = start
     while have < length:
         count = sock.recv_into(view[have:])
         if not count:
@@ -164,32 +205,6 @@ def _read_body(sock: socket.socket, start: memoryview, length: int) -> bytearray
             )
         have += count
     return body
-
-
-def _receive_unusual(sock: socket.socket, data: bytes) -> tuple[Answer, bool]:
-    """HTTP/1.0, chunks and anything broken are for the standard library to judge."""
-    reader: Any = _Resumed(sock, data)
-    with http.client.HTTPResponse(reader) as raw:
-        raw.begin()
-        _check_length(raw.length or 0)
-        headers = {name.lower(): value for name, value in raw.getheaders()}
-        return Answer(raw.status, raw.reason, headers, raw.read()), not raw.will_close
-
-
-class _Resumed(io.RawIOBase):
-    """A socket, with what was already read from it put back."""
-
-    def __init__(self, sock: socket.socket, data: bytes) -> None:
-        self._socket, self._data = sock, io.BytesIO(data)
-
-    def makefile(self, mode: str) -> io.BufferedReader[_Resumed]:
-        return io.BufferedReader(self)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._data.readinto(buffer) or self._socket.recv_into(buffer)
 
 
 def _requests_is_replaced() -> bool:

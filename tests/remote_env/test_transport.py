@@ -45,6 +45,12 @@ def test_any_framing_is_read_whole_or_in_pieces(reply):
         assert (response.status, response.body) == (200, b"hello")
 
 
+@pytest.mark.parametrize("more", [b"\0", b"HTTP/1.1 500 No\r\nContent-Length: 1\r\n\r\n!"])
+def test_what_follows_a_reply_is_no_part_of_it(more):
+    response = reply_to_one_request(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello" + more)
+    assert (response.status, response.reason, response.body) == (200, "OK", b"hello")
+
+
 @pytest.mark.parametrize(
     "reply",
     [
