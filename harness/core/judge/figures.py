@@ -49,7 +49,12 @@ def preemption(evidence: Evidence) -> dict[str, Any] | None:
         return None
     over = next((e for e in evidence.all(events.Ended) if e.fault == firing.fault), None)
     signal, limit = firing.begun or firing.t, over.t if over else math.inf
-    ends = [save.ended or 0.0 for save in evidence.whole_saves() if signal < save.began < limit]
+    saves = [save for save in evidence.whole_saves() if signal < save.began < limit]
+    read = {evidence.save_read_by(load) for load in evidence.all(events.Loading) if load.t > signal}
+    if any(read) and read.isdisjoint(saves):
+        # What it wrote in its grace was not the checkpoint that it resumed from.
+        saves = []
+    ends = [save.ended or 0.0 for save in saves]
     seconds = round(ends[-1] - signal, 2) if ends else None
     return {"saved": bool(ends), "seconds": seconds, "killed": bool(over and over.forced)}
 
