@@ -26,11 +26,10 @@ from harness.core.roles import (
     Tally,
     Trainer,
 )
+from harness.core.thresholds import CHANGEOVER
 
 E = TypeVar("E", bound=Event)
 
-#: A pool whose worker retires, and has a successor within this many seconds, has kept its size.
-_CHANGEOVER = 4.0
 #: What is learnt after the end. All else that happens then is the tearing down of the run.
 _LATER = (
     events.Control,
@@ -220,7 +219,7 @@ def _joined(evidence: Evidence, event: events.Joined) -> None:
         work, born = event.pool or event.trainer, event.t if event.born is None else event.born
         runner.lives.append(life := Life("runner", work, runner.name, event.pid, born))
         life.rank, retired = event.rank, evidence.retired[work]
-        if (place := bisect.bisect(retired, born)) and born - retired[place - 1] < _CHANGEOVER:
+        if (place := bisect.bisect(retired, born)) and born - retired[place - 1] < CHANGEOVER:
             life.vacant_since = retired.pop(place - 1)
     _credit_driver(evidence, event.driver)
     for life in evidence.lives("driver") if event.rank is not None else ():

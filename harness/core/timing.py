@@ -8,17 +8,17 @@ from harness.core.evidence import Evidence
 from harness.core.faults import Fault
 from harness.core.history import events
 from harness.core.pools import trainees
-
-#: From the start of the script to its first step.
-STARTUP = 600.0
-#: The least time for which a user's script must stay healthy, unless another is asked for.
-HOLD = 10.0
-
-_SETTLE = 1.0
-#: A runner that died can step again only as a new process, which leaves little room for doubt.
-_SETTLE_AFTER_DEATH = 0.2
-#: Stands for the timeouts of a script that does not tell us its own.
-_SILENCE = 7.0
+from harness.core.thresholds import (
+    CHANCE,
+    HOLD,
+    HOLD_AFTER_DEATH,
+    LEAST_WAIT,
+    MOMENT,
+    OVERDUE,
+    RESTART_DELAY,
+    UNTIMED_START,
+    WINDOW_OF_DEADLINE,
+)
 
 
 @attrs.frozen
@@ -35,6 +35,11 @@ class Timing:
     #: The longest time in which a runner of the control took no step.
     pause: float = 0.0
 
+    @property
+    def period(self) -> float:
+        """The time within which all of healthy training comes round."""
+        return max(self.pace, self.pause)
+
 
 def timing_of(evidence: Evidence) -> Timing:
     # A finished run is judged by the times that it was given, whatever this release would give.
@@ -42,14 +47,14 @@ def timing_of(evidence: Evidence) -> Timing:
         return Timing(**evidence.end.timing)
     plan, allowed = evidence.plan, evidence.last(events.Allowance) or events.Allowance()
     pace, pause = max(plan.pace or 0.0, pace_of(evidence)), plan.pause or 0.0
-    window = (allowed.silence or _SILENCE) * 1.05 + 3 + 2 * pace
+    window = max(HOLD, allowed.silence + LEAST_WAIT) + CHANCE * pace
     deadline = plan.deadline
     if deadline is None:
         deadline = allowed.unnoticed + allowed.restart_delay + _restart_time(evidence) + window
     else:
-        window = min(window, deadline / 2)
+        window = min(window, WINDOW_OF_DEADLINE * deadline)
     # The time for which a script rests with no fault is not held against it.
-    rest = max(0.0, 1.5 * pause - window)
+    rest = max(0.0, CHANCE * pause - window)
     hold = hold_of(evidence, pace, pause)
     settle = max(hold, allowed.settle, *map(_settle_after, evidence.faults), 0.0)
     return Timing(deadline + rest, window + rest, settle, pace, allowed.restart_delay, pause)
@@ -58,7 +63,7 @@ def timing_of(evidence: Evidence) -> Timing:
 def hold_of(evidence: Evidence, pace: float, pause: float) -> float:
     """The built-in workload needs none, as all of its delays are known."""
     plan = evidence.plan
-    return plan.hold or (max(HOLD, 3 * pace, pause) if plan.command else 0.0)
+    return plan.hold or (max(HOLD, OVERDUE * pace, pause) if plan.command else 0.0)
 
 
 def pace_of(evidence: Evidence) -> float:
@@ -87,14 +92,14 @@ def _gaps(times: list[float]) -> list[float]:
 
 def _settle_after(fault: Fault) -> float:
     fatal = fault.kind in ("kill", "access-violation", "exit")
-    return _SETTLE_AFTER_DEATH if fatal and "runner" in getattr(fault, "target", "") else _SETTLE
+    return HOLD_AFTER_DEATH if fatal and "runner" in getattr(fault, "target", "") else MOMENT
 
 
 def _restart_time(evidence: Evidence) -> float:
     """Twice what the runners took to start, which follows the machine's load and the script."""
     trainers = evidence.trainers.values()
     if not trainers or evidence.first_step is None:
-        return 60.0
+        return UNTIMED_START
     starts = [trainer.started for trainer in trainers]
     # A new worker of a script's own, a new driver and a new trial all make their imports again.
     driver_died = any(life.died for life in evidence.lives("driver"))
@@ -103,4 +108,4 @@ def _restart_time(evidence: Evidence) -> float:
         starts += [event.t for event in evidence.all(events.Launched)[:1]]
     if evidence.all(events.TrialMade):
         starts += [event.t for event in evidence.all(events.RayStarted)[:1]]
-    return 5 + 2 * max(0.0, evidence.first_step - min(starts))
+    return RESTART_DELAY + CHANCE * max(0.0, evidence.first_step - min(starts))

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.core.judge import next_step
 from harness.core.judge.checks import CHECKS
-from harness.core.judge.control import needed_for
 from tests.core.stories import Script, statuses
 
 
@@ -87,7 +87,7 @@ def test_giving_up_late_is_told_by_the_code_that_goes_on_stepping():
 
 def test_an_early_exit_needs_a_control_that_goes_well_past_it():
     story = Script(Script().train(5)).train(1).kill().start().train(4).exit()
-    reach = needed_for(story.evidence, story.verdict)
+    reach = next_step.of(story.evidence)
 
     assert reach.steps >= 1.5 * story.evidence.runners["runner"].steps.total
 

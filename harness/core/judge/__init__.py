@@ -16,5 +16,7 @@ obligations  which checks must be able to tell, for a run to be recovered
 table        the verdict that the findings come to
 verdict      asks the checks, and says when their answer can no longer change
 control      whether a fault-free run has passed, and has gone far enough
+next_step    what follows a run: its verdict, a longer control, or another run
+awaited      what a run that is under way waits for
 figures      what the fault cost
 """

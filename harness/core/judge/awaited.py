@@ -8,7 +8,8 @@ from harness.core.evidence import Evidence
 from harness.core.judge import control, recovery
 from harness.core.judge.case import Case
 from harness.core.judge.checks.basis import patience_of
-from harness.core.timing import STARTUP, timing_of
+from harness.core.thresholds import LEAST_WAIT, OVERDUE, PATIENCE
+from harness.core.timing import timing_of
 
 #: After so many seconds with no progress, the user is told what else was seen.
 _LONG_START = 40.0
@@ -26,7 +27,7 @@ def of(evidence: Evidence, now: float) -> Awaited:
         return Awaited("cleaning up" + ", or waiting for a longer control" * bool(compared))
     if not evidence.firings and evidence.first_step is None:
         seen = f"; {control.what_was_seen(evidence)}" * (now > _LONG_START and not evidence.updates)
-        return Awaited(f"waiting for the first env step or update{seen}", STARTUP)
+        return Awaited(f"waiting for the first env step or update{seen}", PATIENCE)
     if not evidence.faults:
         return _of_a_control(evidence)
     timing = timing_of(evidence)
@@ -37,7 +38,7 @@ def of(evidence: Evidence, now: float) -> Awaited:
     limit = recovery.limit_of(evidence, timing.deadline)
     if not cases or len(returns) < len(cases):
         return Awaited("fault fired; waiting for training to come back", limit)
-    if now - evidence.steps.last > timing.window / 2:
+    if now - evidence.steps.last > max(LEAST_WAIT, OVERDUE * timing.period):
         return Awaited("training went on, then stopped; waiting for it to come back", limit)
     if now < (held := max(returns) + timing.settle):
         return Awaited("training is back; watching that it lasts", held)

@@ -13,6 +13,7 @@ from harness.core.judge import census, recovery, usual
 from harness.core.judge.census import Census
 from harness.core.judge.phases import Phase, Status, status_at
 from harness.core.roles import Life, Runner, Trainer, first_after
+from harness.core.thresholds import CHANCE, MOMENT, REPEATS, STRETCH_OF_HOLD
 from harness.core.timing import Timing
 
 
@@ -35,7 +36,7 @@ class Case:
     def of(cls, evidence: Evidence, trainer: Trainer, now: float, timing: Timing) -> Case:
         stop = trainer.finished or evidence.exited or now
         # In whole seconds, so that the control's stretches are worked out only once.
-        length = math.ceil(max(timing.settle / 3, 1.5 * timing.pause, 2 * timing.pace))
+        length = math.ceil(max(STRETCH_OF_HOLD * timing.settle, CHANCE * timing.period))
         stretches = usual.stretches_at(evidence, stop, length, timing.pause)
         needed = census.of(evidence, trainer, stretches)
         return cls(
@@ -91,6 +92,10 @@ class Case:
         must_judge = self.finished or (self.over and not settled)
         return min(self.start, self.recent) if must_judge else self.recent
 
+    def went_on_after(self, t: float) -> bool:
+        """Whether steps followed, other than the last ones of a script that was winding up."""
+        return self.evidence.steps.after(t + MOMENT * self.finished) is not None
+
     @property
     def stepping_since(self) -> float:
         """The first step after the faults and the setbacks."""
@@ -114,6 +119,11 @@ class Case:
         set_up = first_after(self.trainer.set_ups, struck) or math.inf
         later = (each for each in self.status.setbacks if each.t > over)
         return [x for x in later if (x.life.born >= struck if x.life else x.t > set_up)]
+
+    @property
+    def loops(self) -> bool:
+        """Whether the fault and its relapses make a pattern."""
+        return 1 + len(self.relapses) >= REPEATS
 
     @property
     def on_detour(self) -> bool:

@@ -11,18 +11,8 @@ from harness.core.judge import census
 from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Reach
 from harness.core.roles import ITERATIONS, STEPS
-from harness.core.timing import STARTUP, hold_of, pace_of, pause_of, timing_of
-
-#: Without a fault, the longest wait for an iteration or a step.
-_PATIENCE = 900.0
-#: For so long, a script may learn from data or write files before its envs begin to step.
-_PREPARING = 20.0
-#: Nothing says how many workers a script's own pool will have, so late ones are waited for.
-_STRAGGLERS = 1.2
-#: A run that comes back at once is judged this much after its hold.
-_MARGIN = 1.5
-#: A control that has come this far beside a healthy run is not made again for the rest.
-_NEAR = 0.8
+from harness.core.thresholds import MOMENT, PATIENCE, PREPARING, REPEATS, WORKER_START
+from harness.core.timing import hold_of, pace_of, pause_of, timing_of
 
 
 def decide(evidence: Evidence, now: float) -> Judgement | None:
@@ -40,9 +30,9 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
     if reason := _all_dead(evidence, now):
         return _unknown(reason)
     last = max(evidence.first_step, evidence.progress[evidence.counter].last)
-    if now > last + _PATIENCE:
+    if now > last + PATIENCE:
         silent = "no step was taken" if evidence.counter == STEPS else "no iteration finished"
-        return _unknown(f"{silent} in {_PATIENCE:.0f} s")
+        return _unknown(f"{silent} in {PATIENCE:.0f} s")
     since = now - timing_of(evidence).deadline
     if (
         _iterations(evidence) > evidence.plan.reach.iterations
@@ -60,8 +50,8 @@ def _without_a_step(evidence: Evidence, now: float) -> Judgement | None:
     if evidence.exited is not None:
         return _unknown(f"the script ended, and {seen}")
     saves = [save.began for save in evidence.whole_saves()]
-    saves_on = not evidence.trainers and len(saves) > 2 and saves[-1] > saves[0] + _PREPARING
-    return _unknown(f"in {now:.0f} s, {seen}") if saves_on or now > STARTUP else None
+    saves_on = not evidence.trainers and len(saves) >= REPEATS and saves[-1] > saves[0] + PREPARING
+    return _unknown(f"in {now:.0f} s, {seen}") if saves_on or now > PATIENCE else None
 
 
 def what_was_seen(evidence: Evidence) -> str:
@@ -81,8 +71,8 @@ def has_only_updates(evidence: Evidence) -> bool:
     has_envs = evidence.runners or any(
         "gymnasium" in e.packages for e in evidence.all(events.Imported)
     )
-    lasted = made[-1].t - made[0].t > (_PREPARING if has_envs else 1.0)
-    return evidence.exited is not None or (lasted and len(made) > 2)
+    lasted = made[-1].t - made[0].t > (PREPARING if has_envs else MOMENT)
+    return evidence.exited is not None or (lasted and len(made) >= REPEATS)
 
 
 def reaches(control: Evidence, reach: Reach) -> bool:
@@ -101,47 +91,18 @@ def reaches(control: Evidence, reach: Reach) -> bool:
     # A step that comes after the goal shows that no pause was cut short.
     last = max((runner.steps.last for runner in runners), default=0.0)
     if reach.lingers and last >= there:
-        there += hold_of(control, pace_of(control), pause_of(control)) + _MARGIN
+        # A run that comes back at once is judged when its new worker has lasted for the hold.
+        there += hold_of(control, pace_of(control), pause_of(control)) + WORKER_START
     iterated = control.counter != ITERATIONS or _iterations(control) >= reach.iterations
     return last >= there and iterated
-
-
-def needed_for(evidence: Evidence, verdict: str) -> Reach | None:
-    """How far a control must go to stand beside this run. None if the one that it has will do."""
-    control, end = evidence.control, evidence.end
-    if control is None or end is None or evidence.first_step is None or not evidence.firings:
-        return None
-    if evidence.all(events.Obstacle):
-        return None
-    steps = max((runner.steps.total for runner in pools.trainees(evidence)), default=0)
-    seconds = end.t - evidence.first_step
-    patience = 60 + 5 * seconds
-    if verdict == "recovered":
-        either = Reach(steps=int(_NEAR * steps), patience=_NEAR * seconds, iterations=0)
-        return None if reaches(control, either) else Reach(seconds=seconds + _MARGIN)
-    if evidence.finished is not None and not evidence.crash:
-        # Only a control that goes well past this end shows that it was an early one.
-        needed = Reach(steps=math.ceil(1.5 * steps), seconds=1.25 * seconds, patience=patience)
-    elif verdict in ("crashed", "degraded") and evidence.plan.pool:
-        needed = Reach(steps=steps + 1, seconds=seconds, patience=patience)
-    else:
-        done = _iterations(evidence, until=_last_healthy(evidence)) + 1
-        steps = max(r.steps.between(0, _last_healthy(evidence)) for r in evidence.runners.values())
-        needed = Reach(steps=steps + 1, iterations=done, patience=patience)
-    return None if reaches(control, needed) else needed.widened()
-
-
-def _last_healthy(evidence: Evidence) -> float:
-    """The last step of the first runner to fall idle. A crash ends them all."""
-    return min((r.steps.last for r in pools.trainees(evidence) if r.steps.total), default=0.0)
 
 
 def _unknown(reason: str) -> Judgement:
     return Judgement("inconclusive", reason)
 
 
-def _iterations(evidence: Evidence, until: float = math.inf) -> int:
-    return evidence.progress[ITERATIONS].between(0, until)
+def _iterations(evidence: Evidence) -> int:
+    return evidence.progress[ITERATIONS].total
 
 
 def _is_whole(evidence: Evidence) -> bool:
@@ -149,10 +110,10 @@ def _is_whole(evidence: Evidence) -> bool:
     if evidence.exited is not None:
         return True
     if algorithms := evidence.algorithms:
-        lately = ((t, t.iterations[-3:][0]) for t in algorithms if t.iterations)
+        lately = ((t, t.iterations[-REPEATS:][0]) for t in algorithms if t.iterations)
         return any(census.of(evidence, trainer).trained_after(t) for trainer, t in lately)
     newest = max(runner.joins[0] for runner in evidence.runners.values())
-    return evidence.steps.last >= newest + _STRAGGLERS
+    return evidence.steps.last >= newest + WORKER_START
 
 
 def _failure(evidence: Evidence) -> str | None:
@@ -191,11 +152,12 @@ def _lost_runner(evidence: Evidence) -> str | None:
             continue
         # Workers die one after another as a script winds up, but they do not raise in the env.
         in_env = runner.raised is not None and runner.steps.after(runner.raised) is None
-        since = (runner.raised or 0.0) if in_env else runner.troubles[-1] + 1
+        since = (runner.raised or 0.0) if in_env else runner.troubles[-1] + MOMENT
         if evidence.exited is None:
             since += timing_of(evidence).window
         # A script may end a worker of its own by a signal, and start another in its place.
-        planned = runner.pool and (newest > since - 1 or not (in_env or runner.lives[-1].summary))
+        raised = in_env or runner.lives[-1].summary
+        planned = runner.pool and (newest > since - MOMENT or not raised)
         peers = (other for other in runners if other.trainer == runner.trainer)
         if not planned and any(other.steps.after(since) for other in peers):
             return f"{runner.name} failed, and was not replaced"

@@ -6,10 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harness.core.roles import Tally
-
-#: A wait is too long at this many times the usual longest, by both steps and seconds.
-_TIMES = 3
-_LEAST_SECONDS = 3.0
+from harness.core.thresholds import LEAST_WAIT, OVERDUE
 
 
 class Wait(NamedTuple):
@@ -25,8 +22,9 @@ class Wait(NamedTuple):
         seconds, steps = zip(cls(0.0, 0), *waits)
         return cls(max(seconds), max(steps))
 
-    def exceeds(self, usual: Wait, times: float = _TIMES) -> bool:
-        late = self.seconds > max(_LEAST_SECONDS * times / _TIMES, times * usual.seconds)
+    def exceeds(self, usual: Wait, times: float = OVERDUE) -> bool:
+        """By both seconds and steps, so that neither load nor a quicker env makes it so."""
+        late = self.seconds > times * max(LEAST_WAIT / OVERDUE, usual.seconds)
         return late and self.steps > times * usual.steps
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.roles import Life, Runner, Trainer
+from harness.core.thresholds import CHANCE
 
 
 class Setback(NamedTuple):
@@ -81,7 +82,7 @@ def _routine(evidence: Evidence, kind: tuple[str, str, bool]) -> float:
     lives = [life for life in control.lives(kind[0]) if life.work == kind[1]]
     ends = sum(_kind(life) == kind and life.ended < control.steps.last for life in lives)
     length = max(1.0, evidence.steps.total / max(control.steps.total, 1))
-    return (2 * ends + 1) * length + evidence.plan.workers if ends else 0
+    return (CHANCE * ends + 1) * length + evidence.plan.workers if ends else 0
 
 
 def spent(evidence: Evidence) -> bool:

@@ -17,11 +17,7 @@ import attrs
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.roles import Life, Tally
-
-#: Of a rest that is longer than this and no longer than the control's, only this much is counted.
-_REST = 1.0
-#: How many stretches of the control begin within the length of one.
-_OVERLAP = 4
+from harness.core.thresholds import BRIEFLY, CHANCE, MOMENT, MOSTLY, STRETCH_OVERLAP
 
 
 class Paces(NamedTuple):
@@ -36,14 +32,15 @@ def paces_of(lives: Sequence[Life], start: float, stop: float, pause: float) -> 
     def pace(tallies: list[Tally], since: float, until: float) -> float:
         times = sorted({t for tally in tallies for t in tally.times_between(since, until)})
         gaps = [b - a for a, b in zip([since, *times], [*times, until])]
-        seconds = sum(min(gap, _REST + max(0.0, gap - 1.2 * pause)) for gap in gaps)
+        # A rest that the control has too counts as a moment, wherever it falls in the stretch.
+        seconds = sum(min(gap, MOMENT + max(0.0, gap - CHANCE * pause)) for gap in gaps)
         return sum(tally.between(since, until) for tally in tallies) / max(seconds, 1e-3)
 
     working = [life for life in lives if life.activity.between(start, stop)]
     each = []
     for life in working:
         since, until = max(start, life.activity.times[0]), min(stop, life.ended)
-        if until - since > (stop - start) / 2:
+        if until - since > MOSTLY * (stop - start):
             each.append((pace([life.activity], since, until), life))
     each.sort(key=lambda pair: -pair[0])
     return Paces(pace([life.activity for life in working], start, stop), each)
@@ -69,7 +66,7 @@ class Stretch:
         known = self.control.steps.last - retired * max([self.pause, *starts])
         shift = min(max(0.0, self.stop - known), max(0.0, self.start - first))
         # A pool that lets no worker go only grows, and a long stretch may begin as it starts up.
-        share = 0.1 if pools.only_grows(self.control) else 0.75
+        share = BRIEFLY if pools.only_grows(self.control) else MOSTLY
         return pools.size_of(lives, self.start - shift, self.stop - shift, share)
 
     @functools.cached_property
@@ -77,7 +74,7 @@ class Stretch:
         return paces_of(self._lives, self.start, self.stop, self.pause)
 
     def was_busy(self, life: Life) -> bool:
-        """More than the one look that can follow its start found it to have run."""
+        """More than the one poll that can follow its start found it to have run."""
         return life.activity.between(self.start, self.stop) > 1
 
     def steady(self, role: str, work: str | None = None) -> list[Life]:
@@ -104,7 +101,7 @@ def stretches_at(evidence: Evidence, t: float, length: float, pause: float) -> l
     if control is None or control.first_step is None:
         return []
     earliest, latest = same_point(evidence, t)
-    stretches, slack = _stretches(control, length, pause), length / _OVERLAP
+    stretches, slack = _stretches(control, length, pause), length / STRETCH_OVERLAP
     near = [each for each in stretches if earliest - slack <= each.stop <= latest + slack]
     return near or stretches[:1]
 
@@ -112,6 +109,6 @@ def stretches_at(evidence: Evidence, t: float, length: float, pause: float) -> l
 @functools.lru_cache(maxsize=8)
 def _stretches(control: Evidence, length: float, pause: float) -> list[Stretch]:
     first, last = control.steps.times[0], control.steps.last
-    count = math.ceil(max(0.0, last - first - length) / length * _OVERLAP)
-    stops = [min(first + length * (1 + n / _OVERLAP), last) for n in range(count + 1)]
+    count = math.ceil(max(0.0, last - first - length) / length * STRETCH_OVERLAP)
+    stops = [min(first + length * (1 + n / STRETCH_OVERLAP), last) for n in range(count + 1)]
     return [Stretch(control, max(first - 1e-6, stop - length), stop, pause) for stop in stops]

@@ -16,12 +16,10 @@ from harness.core.errors import HarnessError
 from harness.core.evidence import Evidence
 from harness.core.faults import parse_fault
 from harness.core.history import Event, events
-from harness.core.judge import control as rules
-from harness.core.judge import verdict
+from harness.core.judge import next_step, verdict
 from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Plan, Reach
 from harness.core.result import Result
-from harness.core.timing import pause_of, timing_of
 from harness.files import kept
 from harness.frameworks.rllib import memory, workload
 from harness.inject import capabilities
@@ -69,10 +67,9 @@ class Checker:
             return self._not_run(plan, control.failure, control)
         for _ in range(_ATTEMPTS):
             folder = self._carry_out(control.measured(plan), follower)
-            judgement = verdict.judge(evidence := _evidence(folder))
-            if judgement and (reach := rules.needed_for(evidence, judgement.verdict)):
-                control = self._controls.reaching(plan, reach, run_control)
-                judgement = _beside(folder, control)
+            while isinstance(judgement := next_step.of(_evidence(folder)), Reach):
+                control = self._controls.reaching(plan, judgement, run_control)
+                _add_control(folder, control)
             _conclude(folder, judgement or _TOO_SHORT)
             if not judgement or judgement.verdict in ("recovered", "inconclusive"):
                 self._drop_files(folder)
@@ -148,19 +145,11 @@ class Checker:
         return stored.load(folder)
 
 
-def _beside(folder: Path, control: Control) -> Judgement | None:
-    """A finished run, judged again by a longer control. None if it has to be made again."""
+def _add_control(folder: Path, control: Control) -> None:
     if control.failure:
         stored.append(folder, events.Obstacle(control.failure))
     else:
         stored.append(folder, events.Control(stored.read(control.folder)))
-    judgement = verdict.judge(evidence := _evidence(folder))
-    timing, pause = timing_of(evidence), pause_of(control.evidence)
-    if judgement and not control.failure and evidence.exited is None and not evidence.crash:
-        cut_off = judgement.verdict != "recovered" and pause > max(timing.pause, timing.window / 2)
-        unheld = not evidence.plan.hold and pause > 1.25 * timing.settle
-        return None if cut_off or unheld else judgement
-    return judgement
 
 
 def _evidence(folder: Path) -> Evidence:

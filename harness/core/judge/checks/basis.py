@@ -10,10 +10,8 @@ from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, not_checked, passed
 from harness.core.judge.table import NO_BASIS, UNPROVED
 from harness.core.roles import RESETS, UPDATES
-from harness.core.timing import STARTUP, Timing
-
-#: How many deadlines a slow run may take to catch up with its control.
-_SLOWEST = 10
+from harness.core.thresholds import PATIENCE, SLOWEST
+from harness.core.timing import Timing
 
 
 def check(case: Case) -> Finding:
@@ -46,7 +44,7 @@ def _why_not(evidence: Evidence, now: float, timing: Timing) -> str | None:
     if evidence.crash:
         return f"no fault had fired when {evidence.crash}"
     if evidence.first_step is None:
-        return "no env step was seen" if evidence.exited is not None or now > STARTUP else None
+        return "no env step was seen" if evidence.exited is not None or now > PATIENCE else None
     if evidence.exited is not None:
         return f"the script ended before any fault fired: {_instead(evidence, ended=True)}"
     if now > patience_of(evidence, timing):
@@ -64,7 +62,7 @@ def patience_of(evidence: Evidence, timing: Timing) -> float:
     behind = (
         control and evidence.plan.deadline is None and evidence.steps.total < control.steps.total
     )
-    latest = min(evidence.steps.last, began + _SLOWEST * timing.deadline) if behind else began
+    latest = min(evidence.steps.last, began + SLOWEST * timing.deadline) if behind else began
     return max(began, latest) + timing.deadline
 
 

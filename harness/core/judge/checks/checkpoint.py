@@ -19,7 +19,7 @@ def check(case: Case) -> Finding:
             return not_applicable("no save was left torn")
         return passed("no torn checkpoint was read", final=True)
     path, stepped = torn[-1].path, evidence.steps.after(torn[-1].t) is not None
-    looping = not stepped and len(case.relapses) > 1 and not case.held
+    looping = not stepped and case.loops and not case.held
     if (evidence.crash and not stepped) or looping:
         reason = f"training cannot start again, as its checkpoint {path} was left torn"
         return failed("crashed", reason, final=bool(evidence.crash), path=path, problem="torn")

@@ -5,16 +5,14 @@ from __future__ import annotations
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.thresholds import CHANCE, REPEATS, TICK
 
 
 def check(case: Case) -> Finding:
     groups: dict[tuple[str, str], list[recovery.Setback]] = {}
     for setback in case.relapses:
-        kind = (
-            (setback.life.role, setback.life.work)
-            if setback.life
-            else ("trainer", case.trainer.name)
-        )
+        life = setback.life
+        kind = (life.role, life.work) if life else ("trainer", case.trainer.name)
         groups.setdefault(kind, []).append(setback)
     for (role, _), setbacks in groups.items():
         if not case.held and _is_loop(case, setbacks):
@@ -37,7 +35,8 @@ def _is_loop(case: Case, setbacks: list[recovery.Setback]) -> bool:
     """Workers that end together are one turn of it."""
     turns = [recovery.faults_over(case.evidence)]
     for setback in setbacks:
-        if len(turns) == 1 or setback.life is None or setback.life.born > turns[-1] - 0.05:
+        if len(turns) == 1 or setback.life is None or setback.life.born > turns[-1] - TICK:
             turns.append(setback.t)
     longest = max(b - a for a, b in zip(turns, turns[1:]))
-    return len(turns) > 2 and (case.back is None or case.stop - setbacks[-1].t <= 2 * longest)
+    goes_on = case.back is None or case.stop - setbacks[-1].t <= CHANCE * longest
+    return len(turns) >= REPEATS and goes_on

@@ -5,6 +5,7 @@ from __future__ import annotations
 from harness.core.history import events
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, passed
+from harness.core.thresholds import REPEATS
 
 
 def check(case: Case) -> Finding:
@@ -14,7 +15,7 @@ def check(case: Case) -> Finding:
     deaths = [life for life in ended if life.died]
     # One that catches its error and exits has failed too, if it never got as far as training.
     again = [x for x in ended if x.born >= evidence.struck and (x.died or not x.trains)]
-    loops = len(again) > 1 or any(life.died for life in again)
+    loops = 1 + len(again) >= REPEATS or any(life.died for life in again)
     restarts = max(len(again) * loops, len(evidence.all(events.Launched)) - 1)
     loop = f"; it is a loop, as it failed again after {_times(restarts)}" * bool(restarts)
     if evidence.crash:

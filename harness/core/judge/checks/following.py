@@ -11,11 +11,7 @@ from harness.core.judge.checks.updates import changes_in
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON, rank
 from harness.core.roles import Life
-
-#: A wait of this many times the usual is worth watching to its end.
-_SUSPECT = 1.5
-#: A runner is held only to changes that it has had the chance to be given.
-_CHANGES = 3
+from harness.core.thresholds import REPEATS
 
 
 def check(case: Case) -> Finding:
@@ -36,10 +32,11 @@ def check(case: Case) -> Finding:
     for life, times in lives.items():
         since = max([*life.activity.times[:1], *times[-1:], resumed])
         wait = liveness.Wait.between(life.activity, since, life.activity.last)
-        due = not learnt or sum(t > since for t in learnt) >= _CHANGES
+        # A runner is held only to changes that it has had the chance to be given.
+        due = not learnt or sum(t > since for t in learnt) >= REPEATS
         if due and wait.exceeds(usual):
             return failed("degraded", f"{life.name} has acted with the same weights for {wait}")
-        if due and wait.exceeds(usual, _SUSPECT) and not case.finished:
+        if due and wait.exceeds(usual, times=1) and not case.finished:
             found.append(not_checked(f"{life.name} has had no new weights for {wait}", TOO_SOON))
         elif not any(t > resumed for t in times):
             reason = f"{life.name} has not been seen to take new weights since the fault"

@@ -32,8 +32,7 @@ def _died(case: Case, work: str, lives: list[Life]) -> str | None:
     if any(life.born >= evidence.struck for life in lives):
         return None
     for life in lives:
-        outlived = evidence.steps.after(life.ended + case.finished)
-        if life.died and life.ended >= evidence.struck and outlived:
+        if life.died and life.ended >= evidence.struck and case.went_on_after(life.ended):
             how = f" of {life.summary}" if life.summary else ""
             return f"{work} died{how}, and was not replaced"
     return None

@@ -9,13 +9,14 @@ from harness.core.history.events import Fired, Holdings, Launched
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, not_applicable, not_checked, passed, warning
 from harness.core.judge.table import TOO_SOON
+from harness.core.thresholds import CHANCE, LEAKED_DESCRIPTORS, LEAKED_MEGABYTES, REPEATS
 
-FIRINGS = 3
+FIRINGS = REPEATS
 #: What is watched, what it is called, and the least that a restart must add for it to count.
 _WATCHED = {
     "processes": ("processes", 1),
-    "descriptors": ("open descriptors", 2),
-    "memory": ("MB of memory", 30),
+    "descriptors": ("open descriptors", LEAKED_DESCRIPTORS),
+    "memory": ("MB of memory", LEAKED_MEGABYTES),
     "files": ("checkpoint files", 1),
 }
 
@@ -24,7 +25,7 @@ def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     firings = len(_strikes(evidence))
     usual = control.all(Holdings) if control else []
-    now = [look for look in evidence.all(Holdings) if look.t > (case.back or case.stop)][-3:]
+    now = [each for each in evidence.all(Holdings) if each.t > (case.back or case.stop)][-REPEATS:]
     measured = len(usual) > 1 and bool(now) and bool(firings)
     grown = "; ".join(_grown(case, usual, now, max(1, firings - 1))) if measured else ""
     if firings < FIRINGS:
@@ -52,9 +53,9 @@ def _grown(case: Case, usual: list[Holdings], now: list[Holdings], restarts: int
     once = [look for look in case.evidence.all(Holdings) if first < look.t < second][-1:]
     for field, (name, least) in _WATCHED.items():
         levels = [getattr(look, field) for look in usual]
-        # What the control gains as it goes, this run has had as long to gain.
+        # What the control gains in its second half, this run has had as long to gain.
         rise = max(levels) - max(levels[: (len(levels) + 1) // 2])
-        normal = max(levels) + 2 * rise * max(1.0, case.stop / usual[-1].t)
+        normal = max(levels) + CHANCE * rise * max(1.0, case.stop / usual[-1].t)
         normal = max([normal, *(getattr(look, field) for look in once)])
         level = min(getattr(look, field) for look in now)
         if level - normal >= restarts * least:

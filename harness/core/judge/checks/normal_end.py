@@ -17,12 +17,7 @@ from harness.core.judge.findings import (
 )
 from harness.core.judge.table import UNPROVED
 from harness.core.roles import ITERATIONS, RESETS
-
-#: Runs differ by chance, so one that gets this far has reached the control's end.
-_ENOUGH = 0.75
-#: Where training was not seen to resume, there is no such allowance.
-_ALL = 0.98
-_SAME_TIME = 0.15
+from harness.core.thresholds import ABOUT_AS_FAR, ALL_THE_WAY, MOMENT, SAME_TIME
 
 
 def check(case: Case) -> Finding:
@@ -34,10 +29,12 @@ def check(case: Case) -> Finding:
     if evidence.crash or control is None:
         return not_applicable("there is no normal end to compare")
     fired = recovery.last_firing(evidence)
-    went_on = case.back is not None or any(life.activity.after(fired + 1) for life in case.lives)
+    went_on = case.back is not None or any(
+        life.activity.after(fired + MOMENT) for life in case.lives
+    )
     resumed = went_on and not case.on_detour
     if control.finished is not None:
-        share = _ENOUGH if resumed else _ALL
+        share = ABOUT_AS_FAR if resumed else ALL_THE_WAY
         far = any(0 < share * b <= a for a, b in zip(_progress(evidence), _progress(control)))
         if far or (resumed and _took_as_long(evidence, control)):
             return passed("the script reached its normal end, as the control did")
@@ -66,5 +63,5 @@ def _took_as_long(evidence: Evidence, control: Evidence) -> bool:
         launches = [event.t for event in run.all(events.Launched)[:1]]
         return [(run.finished or 0.0) - start for start in (run.first_step or 0.0, *launches)]
 
-    slack = _SAME_TIME * lengths(control)[0]
+    slack = SAME_TIME * lengths(control)[0]
     return any(abs(a - b) <= slack for a, b in zip(lengths(evidence), lengths(control)))

@@ -6,10 +6,7 @@ from harness.core.history import events
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
-
-#: An env is looked at four times a second at most.
-_LEAST_LOOKS = 12
-_TIMES = 4
+from harness.core.thresholds import OVERDUE, STUCK_OBSERVATIONS
 
 
 def check(case: Case) -> Finding:
@@ -19,13 +16,13 @@ def check(case: Case) -> Finding:
     if not control.all(events.Repeats):
         return not_checked("the control showed no observations that are arrays")
     usual = max(event.looks for event in control.all(events.Repeats))
-    if usual >= _LEAST_LOOKS:
+    if usual >= STUCK_OBSERVATIONS:
         return not_checked("with no fault, too, observations stay the same for long")
     latest = {event.env: event for event in evidence.all(events.Repeats)}
     since = case.since
     still = [event for event in latest.values() if event.t > since and event.looks > usual]
     for event in still:
-        if event.looks >= max(_LEAST_LOOKS, _TIMES * usual):
+        if event.looks >= max(STUCK_OBSERVATIONS, OVERDUE * usual):
             reason = f"the observations of {event.runner} have stopped changing"
             return failed("corrupted", reason, looks=event.looks)
     if still and not case.finished:

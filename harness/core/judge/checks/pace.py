@@ -6,32 +6,29 @@ from harness.core.history import events
 from harness.core.judge import usual
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_checked, passed
-
-_LEAST = 0.5
-#: A shorter hold has too few steps in it.
-_SHORTEST_HOLD = 2.0
+from harness.core.thresholds import CHANCE, MOMENT, SHORTEST_HOLD_FOR_PACE
 
 
 def check(case: Case) -> Finding:
-    if not case.usual or case.timing.settle < _SHORTEST_HOLD:
-        return not_checked(f"that takes a --hold of at least {_SHORTEST_HOLD:g} s")
+    if not case.usual or case.timing.settle < SHORTEST_HOLD_FOR_PACE:
+        return not_checked(f"that takes a --hold of at least {SHORTEST_HOLD_FOR_PACE:g} s")
     if case.evidence.endless():
         return not_checked("a fault that fires for ever slows training by itself")
     # The end of a script is no time to measure, as its workers are finishing.
     stop = max([case.back or 0.0, *(life.activity.last for life in case.lives)])
     stop = min(stop, case.stop) if case.finished else case.stop
     start = max(stop - case.length, case.back or stop)
-    if not (case.held or case.finished) or stop - start < _SHORTEST_HOLD / 2:
+    if not (case.held or case.finished) or stop - start < MOMENT:
         return not_checked("training was not whole for long enough to measure it")
     now = usual.paces_of(case.lives, start, stop, case.timing.pause)
     shares = _shares(case, now)
     if not shares:
         return not_checked("the control has no steps to compare at this point")
     share, who = min(shares)
-    if share >= _LEAST:
+    if CHANCE * share >= 1:
         return passed("every runner keeps at least half of its usual pace", share=round(share, 2))
     slow = f"{who} runs at {share:.0%} of the control's pace"
-    if share * _most_slowdown(case, start, stop, shares) >= _LEAST:
+    if CHANCE * share * _most_slowdown(case, start, stop, now, shares) >= 1:
         return not_checked(f"{slow}, which the load on the machine could explain")
     return failed("degraded", slow, share=round(share, 3))
 
@@ -49,10 +46,12 @@ def _shares(case: Case, now: usual.Paces) -> list[tuple[float, str]]:
     return shares
 
 
-def _most_slowdown(case: Case, start: float, stop: float, shares: list[tuple[float, str]]) -> float:
+def _most_slowdown(
+    case: Case, start: float, stop: float, now: usual.Paces, shares: list[tuple[float, str]]
+) -> float:
     """The greatest factor by which waiting for a processor can have slowed a runner."""
     # Load slows all runners alike, give or take a core.
-    bounds = [2 / min(1.0, max(shares)[0] or 1e-9)] if len(shares) > 2 else []
+    bounds = [CHANCE / min(1.0, max(shares)[0] or 1e-9)] if now.each[1:] else []
     weighed = [each for each in case.evidence.all(events.Activity) if each.ran is not None]
     # Each tells of the time since the one before, so the last may have to stand for the stretch.
     if looks := [each for each in weighed if each.t > start] or weighed[-1:]:

@@ -6,6 +6,7 @@ from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import ITERATIONS, STEPS, UPDATES
+from harness.core.thresholds import CHANCE, MOMENT
 
 #: By the counter: that it goes up, and that it does not.
 _WORDS = {
@@ -20,7 +21,7 @@ def check(case: Case) -> Finding:
     goes_on, silent = _WORDS[ITERATIONS if iterates else case.evidence.plan.progress]
     if case.progresses:
         return passed(goes_on)
-    usual_wait = 1.5 * case.timing.pace if iterates else 1 + 1.2 * case.timing.pause
+    usual_wait = CHANCE * case.timing.pace if iterates else max(MOMENT, CHANCE * case.timing.pause)
     died = case.evidence.exited is not None and any(runner.deaths for runner in case.trainees)
     if case.stop - case.start < usual_wait and not died and (case.finished or iterates):
         reason = f"too little time was left after the fault for an iteration ({case.span})"

@@ -8,6 +8,7 @@ from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON, UNPROVED
 from harness.core.roles import Life, Runner
+from harness.core.thresholds import BRIEFLY, MOMENT, MOSTLY
 
 _NAMED = 5
 
@@ -36,14 +37,14 @@ def _by_name(case: Case) -> Finding:
             return failed("degraded", f"{runner.name} raised, and took no step after that")
         # A runner can step early in the window, die, and still be missing when the script ends.
         for died in runner.deaths[-1:]:
-            if not runner.steps.after(died) and case.evidence.steps.after(died + 1):
+            if not runner.steps.after(died) and case.went_on_after(died):
                 return failed("degraded", f"{runner.name} died, and training ended without it")
     return passed("every runner steps", runners=len(needed))
 
 
 def _by_count(case: Case) -> Finding:
     since, needed = case.since, case.census.pool_size
-    size = pools.size_of(case.lives, since, case.stop, share=0.25)
+    size = pools.size_of(case.lives, since, case.stop, share=1 - MOSTLY)
     if size >= needed:
         return _unreplaced(case) or passed(
             "as many runners step as in the control", runners=size, control_runners=needed
@@ -83,13 +84,14 @@ def _by_replacements(case: Case) -> Finding:
     """In a script that ends, workers finish one by one. But a lost one must be replaced."""
     evidence, control = case.evidence, case.evidence.control
     for life in _lost(case):
-        since = life.hurt if life.hurt and not life.activity.after(life.hurt) else life.ended + 1
+        hung = life.hurt and not life.activity.after(life.hurt)
+        since = life.hurt if life.hurt and hung else life.ended + MOMENT
         size = pools.size_of(case.lives, since, case.stop, share=0)
         if control is None or not size:
             continue
         point = usual.same_point(evidence, min(since, life.ended))[0]
         peers = pools.lives_of(pools.trainees(control))
-        if size < pools.size_of(peers, point, control.steps.last, share=0.05):
+        if size < pools.size_of(peers, point, control.steps.last, share=BRIEFLY):
             reason = f"{life.name} was lost, and training went on without it"
             return _own_loss(case) or failed("degraded", reason)
     return passed("every runner that was lost had a replacement")

@@ -46,7 +46,7 @@ def _unreplaced(case: Case, lives: list[Life], lost: dict[Life, float]) -> str |
         later = (one for one in replacements if one.born > t and envs[one] not in others)
         if replacement := next((one for one in later if one.work == life.work), None):
             replacements.remove(replacement)
-        elif evidence.steps.after(t + case.finished) and not _is_being_replaced(case, life, lost):
+        elif case.went_on_after(t) and not _is_being_replaced(case, life, lost):
             return f"the simulator {life.work} was lost, and steps went on without a new one"
     return None
 
