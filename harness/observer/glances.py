@@ -19,8 +19,8 @@ _MOST_VALUES = 4096
 _MOST_ENVS = 4096
 
 #: A framework's way to see weights. It is called after one step, and what it returns after the
-#: same env's next, to give their digest. No policy runs between the envs of one batch.
-acting: list[Callable[[], Callable[[], str | None] | None]] = []
+#: same env's next, to describe them. No policy runs between the envs of one batch.
+acting: list[Callable[[], Callable[[], Any] | None]] = []
 
 
 class _Env:
@@ -31,7 +31,7 @@ _envs: dict[int, _Env] = {}
 #: By slot: when its weights are next due, which env they wait for and what will give them, and
 #: whether it has been spoken of.
 _weights_due: dict[int, float] = {}
-_awaited: dict[int, tuple[int, list[Callable[[], str | None]]]] = {}
+_awaited: dict[int, tuple[int, list[Callable[[], Any]]]] = {}
 _seeded: set[int] = set()
 _shown: set[int] = set()
 
@@ -59,8 +59,8 @@ def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
 def _stepped(family: Family, slot: int, env: Any, result: Any) -> None:
     # The env that is waited for may never step again.
     if slot in _awaited and (_awaited[slot][0] == id(env) or _weights_are_due(slot)):
-        for weights in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):
-            link.tell("glance", slot=slot, event={"event": "acting", "weights": weights})
+        for seen in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):
+            link.tell("glance", slot=slot, event={"event": "acting", **seen})
     if observed(slot, family, env, result) and slot not in _awaited and _weights_are_due(slot):
         _weights_due[slot] = time.monotonic() + _WEIGHTS_EVERY
         _awaited[slot] = id(env), list(filter(None, (begin() for begin in acting)))

@@ -4,32 +4,45 @@ import random
 
 import pytest
 
-from harness.core.judge.suspects import Snapshot, Value, compare
+from harness.core.judge import best_models
+from harness.core.judge.courses import Restart, Snapshot, Value
+from harness.core.judge.suspects import compare
+from harness.core.roles import Save
 
-#: The progress at each snapshot of a life. The save is the last but two.
+#: The progress at each snapshot of a life, but for the `later` ones. The save is the last but two.
 AGES = [0, *(round(10 * 1.15**n) for n in range(30))]
-SAVED = AGES[-3]
+SAVED, LATER, SECOND_LIFE = AGES[-3], 1, 10_000
+UNSET = Value("unset", [])
 
 
-def compared(resets=0, **variables):
+def restart_of(resets=0, sample="sample", saved_itself=True, **variables):
     """Each variable is a function of its life's age, and of whether that life is the second."""
 
-    def life(second):
-        return [
-            Snapshot(
-                age + 10_000 * second,
-                {0: "start", AGES[1]: "later", SAVED: "save"}.get(age, "sample"),
-                {name.replace("__", "."): make(age, second) for name, make in variables.items()},
-                resets,
-            )
-            for age in AGES
-        ]
+    def snapshot(age, second, moment, **more):
+        made = {name.replace("__", "."): make(age, second) for name, make in variables.items()}
+        values = {name: value for name, value in made.items() if value}
+        return Snapshot(age + SECOND_LIFE * second, moment, values, resets, **more)
 
-    return compare(life(False), life(True), SAVED)
+    def life(second):
+        for age in AGES:
+            moment = {0: "start", SAVED: "save"}.get(age, sample)
+            yield snapshot(age, second, moment, number=age, saved_itself=saved_itself)
+            yield snapshot(age + LATER, second, "later", number=-1, follows=age)
+
+    old = list(life(False))
+    return Restart(old, list(life(True)), next(each for each in old if each.moment == "save"))
+
+
+def suspects(**variables):
+    return list(compare(restart_of(weights=kept, **variables)).suspects)
 
 
 def number(value, within=""):
     return Value("number", [value], within)
+
+
+def size(value):
+    return Value("size", [value])
 
 
 def array(value, within=""):
@@ -44,55 +57,114 @@ def kept(age, second):
     return array(age + SAVED * second)
 
 
-@pytest.mark.parametrize(
-    "course",
-    [
-        lost,
-        lambda age, second: number(max(0.05, 0.99**age)),
-        lambda age, second: Value("size", [min(age, 100)], ""),
-        lambda age, second: array(age + 5000 * second),
-        lambda age, second: array(second, "module"),
-    ],
-    ids=["a counter", "a decay that has ended", "a full buffer", "a new random start", "frozen"],
-)
-def test_what_had_built_up_and_is_gone_is_a_suspect(course):
-    found = compared(weights=kept, value=course)
+COURSES = {
+    "a counter": lost,
+    "a decay that has ended": lambda age, second: number(max(0.05, 0.99**age)),
+    "a full buffer": lambda age, second: size(min(age, 100)),
+    "a flag": lambda age, second: number(age > 50),
+    "a phase": lambda age, second: Value("label", [977 if age > 50 else 31]),
+    "a new random start": lambda age, second: array(age + 5000 * second),
+    "a frozen model": lambda age, second: array(second, "module"),
+    "a limit that is worked out at each start": lambda age, second: number(100 + SAVED * second),
+    "a place in the data": lambda age, second: number(age % 57),
+    "an average that starts as None": lambda age, second: number(9 + age / 50) if age else UNSET,
+    "an average that starts from the weights": lambda age, second: array(
+        SAVED + age if second else max(0, age - 20)
+    ),
+    "a rate that the first update undoes": lambda age, second: number(age or SAVED * second),
+    "an optimizer": lambda age, second: Value("optimizer", [4 * (age > 0), 0.1]),
+}
 
-    assert (list(found.suspects), found.restored) == (["value"], ["weights"])
+
+@pytest.mark.parametrize("course", COURSES)
+def test_what_lasts_and_is_not_as_it_was_saved_is_a_suspect(course):
+    found = compare(restart_of(weights=kept, value=COURSES[course]))
+
+    assert list(found.suspects) == ["value"]
+    assert [each.name for each in found.restored] == ["weights"]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_what_comes_and_goes_is_none(seed):
     draw = random.Random(seed)
 
-    found = compared(
-        episode_length=lambda age, second: number(age % 23),
+    assert not suspects(
         done=lambda age, second: number(age == SAVED or (age > 0 and draw.random() < 0.1)),
-        noise=lambda age, second: Value("array", [draw.gauss(0, 1) for _ in range(8)], ""),
-        cache=lambda age, second: Value("size", [3 * (age > 0)], ""),
-        process_id=lambda age, second: number(100 + second),
-        clock=lambda age, second: number(age + 1000 * second),
+        action=lambda age, second: number(age > 0 and draw.random() < 0.8),
+        noise=lambda age, second: Value("array", [draw.gauss(0, 1) for _ in range(8)]),
+        cache=lambda age, second: size(3 * (age > 0)),
+        clock=lambda age, second: Value("clock", [age + 1000 * second]),
+        worked_out=lambda age, second: number(age and age + SAVED * second),
+        restored=lambda age, second: number(age + SAVED * second),
+        off_by_one=lambda age, second: number(age + (SAVED + 1) * second),
     )
 
-    assert found.suspects == {}
+
+def test_what_starts_anew_with_each_episode_is_none_however_slow():
+    beginnings = set(AGES) - {SAVED}
+
+    def length(age, second):
+        return number(0 if age in beginnings else 40 + age % 7)
+
+    assert not suspects(resets=30, sample="episode", length=length)
 
 
-@pytest.mark.parametrize(("resets", "suspects"), [(0, []), (5, ["level"])])
-def test_an_envs_number_is_one_only_if_it_has_outlived_episodes(resets, suspects):
-    assert list(compared(resets, level=lambda age, _: number(age, "env")).suspects) == suspects
+def test_weights_that_a_background_save_took_a_little_earlier_are_none():
+    def weights(age, second):
+        return array(age + (SAVED - 10) * second)
+
+    assert not suspects(saved_itself=False, others=weights)
 
 
-def test_an_object_that_lost_all_that_moves_in_it_is_named_whole():
-    found = compared(agent__weights=kept, agent__buffer__size=lost, agent__buffer__place=lost)
+@pytest.mark.parametrize(("resets", "found"), [(0, []), (5, ["level"])])
+def test_an_envs_number_is_one_only_if_it_has_outlived_episodes(resets, found):
+    assert suspects(resets=resets, level=lambda age, _: number(age, "env")) == found
 
-    assert found.suspects == {"agent.buffer": ["agent.buffer.size", "agent.buffer.place"]}
+
+def test_a_buffer_is_named_whole_and_single_numbers_each_by_itself():
+    assert suspects(
+        agent__weights=kept,
+        agent__buffer__data=lambda age, second: array(age),
+        agent__buffer__place=lost,
+        stats__steps=lost,
+        stats__episodes=lost,
+    ) == ["agent.buffer", "stats.steps", "stats.episodes"]
+
+
+def test_an_object_that_is_none_after_the_restart_is_put_back_whole():
+    found = compare(
+        restart_of(
+            scaler=lambda age, second: None if age else UNSET,
+            scaler__count=lambda age, second: number(age) if age else None,
+        )
+    )
+
+    assert [each.target for each in found.suspects["scaler"]] == ["scaler"]
 
 
 def test_only_a_generator_that_repeats_its_first_start_is_named():
-    found = compared(
-        seeded=lambda age, second: Value("generator", [age], ""),
-        unseeded=lambda age, second: Value("generator", [age + 7000 * second], ""),
-        unused=lambda age, second: Value("generator", [1], ""),
+    restart = restart_of(
+        seeded=lambda age, second: Value("generator", [age]),
+        unseeded=lambda age, second: Value("generator", [age + 7000 * second]),
+        unused=lambda age, second: Value("generator", [1]),
     )
 
-    assert found.generators == ["seeded"]
+    assert compare(restart).generators == ["seeded"]
+
+
+@pytest.mark.parametrize(
+    ("written", "first_after", "scores"),
+    [((30, 200), 5, (20, 5)), ((30, 200), 25, None), ((30, 100, 200), 5, None)],
+    ids=["worse", "better", "written at other times too"],
+)
+def test_a_best_model_that_is_written_over_by_a_worse_one(written, first_after, scores):
+    def best(age, second):
+        return UNSET if age < 30 else number(first_after if second else 10 + 10 * (age >= 200))
+
+    restart = restart_of(weights=kept, best=best)
+    saves = [Save(1, t, ["top.pt"]) for t in (*written, SECOND_LIFE + 30)]
+    [suspect] = compare(restart).suspects["best"]
+
+    found = best_models.written_over(restart, [suspect.course], saves)
+
+    assert (found and (found.before, found.after)) == scores

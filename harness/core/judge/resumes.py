@@ -165,7 +165,10 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
         # A run with fixed seeds comes to the same state in each life. The earliest life made it.
         if same := [look for look in earlier if _same(name, start, look)]:
             origin = max(same, key=functools.partial(_nearness, start))
-            untrained = _same("weights", origin, earlier[0]) and origin.moment != "save"
+            untrained = _same("weights", origin, earlier[0])
+            # Before it trains, a script may write a checkpoint, or only its settings.
+            saved_since = any(x.moment == "save" and x not in same for x in earlier)
+            untrained &= origin.moment != "save" or (start.new and saved_since)
             if untrained and not _same("weights", earlier[0], resume.former[-1]):
                 return attrs.evolve(resume, from_scratch=True)
             return attrs.evolve(resume, origin=origin)

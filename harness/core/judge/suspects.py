@@ -1,173 +1,173 @@
 """Which variables a restart may have lost, from the snapshots before it and after it.
 
-A value is a suspect if it had been building up, and is now back where it began. One that comes and
-goes with no fault, such as the episode under way, is none. Only a trial shows whether it matters.
+A value is a suspect if it lasts with no fault, and is not as it was at the save. One that comes and
+goes, such as the episode under way, is none. Only a trial shows whether a suspect matters.
 """
 
 from __future__ import annotations
 
 import math
-import re
-import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-#: A value builds up if, from one snapshot to the next, it usually moves less than this share of the
-#: way that it has come. Noise moves about as far as it has come, and a counter a sixth of it.
-_STEADY = 0.6
-#: A number that comes this near to its start again, with no fault, comes and goes.
-_BACK = 0.1
-#: An array that starts anywhere is lost if it is this many times further off than it moves.
-_TIMES = 3
-#: With fewer episodes than this, an env's own values cannot be told from those of one episode.
-_EPISODES = 3
+from harness.core.judge.courses import Course, Restart, Snapshot, owners_of
+
+_SINGLE = ("number", "integer", "size")
 
 
-class Value(NamedTuple):
-    #: `number`, `size`, `array` or `generator`.
-    kind: str
-    numbers: Sequence[float]
-    #: `env`, `module`, or nothing.
-    within: str
-
-
-class Snapshot(NamedTuple):
-    t: float
-    #: `start`, `save`, `later` or `sample`.
-    moment: str
-    values: dict[str, Value]
-    resets: int = 0
+class Suspect(NamedTuple):
+    course: Course
+    #: The variable to put back: itself, or an owner that is `None` or empty after the restart.
+    target: str
+    #: The moment to put it back at. It is `later` if the first updates undo what was loaded.
+    when: str
+    #: It never moves, and the restart gave it another value.
+    constant: bool
 
 
 class Comparison(NamedTuple):
-    #: The snapshot that stands for the checkpoint.
-    saved: Snapshot
     compared: int
     #: By the name to report: the variables that it stands for.
-    suspects: dict[str, list[str]]
-    #: The arrays that had moved, and are not lost.
-    restored: list[str]
+    suspects: dict[str, list[Suspect]]
+    #: Those that had moved, and are not lost.
+    restored: list[Course]
     #: The generators that repeat what they drew at the first start.
     generators: list[str]
 
-
-def compare(old: Sequence[Snapshot], new: Sequence[Snapshot], saved_at: float) -> Comparison:
-    """`old` are those of the process that saved, and `new` those of the one that followed it."""
-    after_it = [each for each in old if each.t >= saved_at][:1]
-    exact = [each for each in after_it if each.moment == "save"]
-    saved = exact[0] if exact else min(old, key=lambda each: abs(each.t - saved_at))
-    # What has its value by the first updates, such as a cache, is set up and not learnt.
-    early = _later_than(old[0], old) or old[0]
-    has_episodes = old[-1].resets + new[-1].resets >= _EPISODES
-    lost, restored, moving, generators, compared = [], [], [], [], 0
-    for name, now in new[0].values.items():
-        first, before = old[0].values.get(name), saved.values.get(name)
-        if not (first and before and len(first.numbers) == len(before.numbers) == len(now.numbers)):
-            continue
-        compared += 1
-        lives = [_series(name, now, each) for each in (old, new)]
-        of_an_env = any(value.within == "env" for life in lives for value in life)
-        if now.kind == "generator":
-            generators += [name] * (
-                now.numbers == first.numbers != before.numbers and not of_an_env
-            )
-        elif of_an_env and not (has_episodes and now.kind != "array"):
-            continue
-        elif all(value.numbers == first.numbers for value in lives[0]):
-            # A frozen model, such as a reference policy, never moves and must still be the same.
-            lost += [name] * (now.within == "module" and now.numbers != first.numbers)
-        elif now.kind == "array" and now.numbers == before.numbers != first.numbers:
-            moving.append(name)
-            restored.append(name)
-        elif (
-            before.numbers != first.numbers
-            and before != early.values.get(name)
-            and _builds_up(lives)
-        ):
-            moving.append(name)
-            move = _move_around(name, old, saved)
-            if _is_lost(first, before, now, move if exact else math.inf):
-                lost.append(name)
-            elif now.kind == "array":
-                restored.append(name)
-    return Comparison(saved, compared, _grouped(lost, moving), restored, generators)
+    @property
+    def arrays(self) -> list[Course]:
+        return [each for each in self.restored if each.value.kind == "array"]
 
 
-def first_difference(
-    old: Sequence[Snapshot], new: Sequence[Snapshot], found: Comparison
-) -> str | None:
+def snapshot_of(life: Sequence[Snapshot], began: float, next_began: float) -> Snapshot:
+    """The one that stands for a save. The times are of that save, and of the one after it."""
+    after_it = (each for each in life if each.moment == "save" and began <= each.t < next_began)
+    return next(after_it, None) or min(life, key=lambda each: abs(each.t - began))
+
+
+def compare(restart: Restart) -> Comparison:
+    courses = [Course(name, restart) for name, each in restart.saved.values.items() if each.numbers]
+    courses = [each for each in courses if each.first and each.now]
+    arrays = [x for x in courses if x.value.kind == "array" and x.now == x.saved != x.first]
+    updating = [
+        (one, other)
+        for one, other in restart.pairs
+        if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
+    ]
+    is_in_step = restart.saved.saved_itself and bool(arrays)
+    lost, restored, generators = [], [], []
+    for course in filter(lambda each: _can_last(each, restart), courses):
+        if course.value.kind == "generator":
+            repeats = course.now == course.first != course.saved and not course.value.alias
+            generators += [course.name] * (repeats and course.value.within != "env")
+        elif found := _suspect(course, restart, updating, is_in_step):
+            lost.append(found)
+        elif course.saved != course.first and (course.now == course.saved or course.builds_up()):
+            restored.append(course)
+    return Comparison(len(courses), _grouped(lost, restored), restored, generators)
+
+
+def _can_last(course: Course, restart: Restart) -> bool:
+    """With few episodes, an env's own values cannot be told from those of one episode."""
+    if course.is_a_clock() or any(each.within == "observation" for each in course.seen):
+        return False
+    return restart.has_episodes or course.value.within != "env"
+
+
+def _suspect(
+    course: Course,
+    restart: Restart,
+    updating: Sequence[tuple[Snapshot, Snapshot]],
+    is_in_step: bool,
+) -> Suspect | None:
+    target = course.unset_owner(restart.new[0]) or course.name.removesuffix("[:]")
+    found = Suspect(course, target, "start", constant=False)
+    if course.value.kind == "optimizer":
+        return found if course.saved[0] and not (course.now or [])[0] else None
+    if course.never_moves(restart.old):
+        return found._replace(constant=True) if _is_another_constant(course, restart) else None
+    if course.saved == course.first or (course.saved == course.now == course.now_later):
+        return None
+    of_an_env, is_an_array = course.value.within == "env", course.value.kind == "array"
+    builds_up = course.builds_up(surely=of_an_env and is_an_array)
+    may_be_slow = is_in_step and course.value.kind in _SINGLE and not of_an_env
+    if not (builds_up or (may_be_slow and course.is_slow(updating))) or course.is_set_up():
+        return None
+    if course.went_back(course.now) or _is_elsewhere(course, restart, is_in_step):
+        return found
+    return found._replace(when="later") if builds_up and course.is_undone() else None
+
+
+def _is_another_constant(course: Course, restart: Restart) -> bool:
+    """Such as a frozen reference model, or the step at which a warm-up ends."""
+    if course.now == course.first or course.value.kind == "label" or course.value.within == "env":
+        return False
+    return course.value.within == "module" or course.never_moves(restart.new)
+
+
+def _is_elsewhere(course: Course, restart: Restart, is_in_step: bool) -> bool:
+    """Such as an average of the weights that begins again from the weights."""
+    kind, now = course.value.kind, course.now or []
+    if restart.saved.moment != "save" or kind == "label":
+        return False
+    # A count goes on between the load and the first step or update.
+    went_on = kind in ("integer", "size") and now[0] > course.saved[0]
+    return not went_on and course.jumped(is_in_step)
+
+
+def first_difference(restart: Restart, found: Comparison) -> str | None:
     """The first restored array that differs a little later. Empty if none does; None if unknown."""
-    one, other = _later_than(found.saved, old), _later_than(new[0], new)
-    if not (one and other and found.restored):
+    one, other = restart.later_than(restart.saved), restart.later_than(restart.new[0])
+    weights = watched_of(found)
+    # A save in the background begins only some updates after its state was taken.
+    if not (one and other and weights) or any(each.saved != each.now for each in weights):
         return None
-    # A save in the background is whole only some updates after its state was taken.
-    if any(found.saved.values[name] != new[0].values[name] for name in found.restored):
+    return next((each.name for each in weights if each.at(one) != each.at(other)), "")
+
+
+def watched_of(found: Comparison) -> list[Course]:
+    """The restored arrays that best stand for the weights."""
+    whole = [each for each in found.arrays if not each.name.endswith("[:]")]
+    exact = [each for each in whole if each.now == each.saved]
+    of_models = [each for each in whole if each.value.within == "module"]
+    return of_models or exact or whole or found.arrays
+
+
+def level_of(course: Course, snapshot: Snapshot) -> float | None:
+    """One number to show: itself, a size, or the mean size of an array's values."""
+    value = snapshot.values.get(course.name)
+    if not value or value.kind in ("unset", "label"):
         return None
-    return next((n for n in found.restored if one.values.get(n) != other.values.get(n)), "")
+    level = value.numbers[0 if value.kind == "optimizer" else -1]
+    return float(f"{level:.9g}") if math.isfinite(level) else None
 
 
-def _later_than(start: Snapshot, life: Sequence[Snapshot]) -> Snapshot | None:
-    """The one that was taken a few updates after it, unless a save came first."""
-    following = next((each for each in life if each.t > start.t and each.moment != "sample"), None)
-    return following if following and following.moment == "later" else None
+def _grouped(lost: list[Suspect], restored: list[Course]) -> dict[str, list[Suspect]]:
+    """A model, a buffer or a list that lost all that moves in it is named in place of its parts."""
+    names = {each.course.name for each in lost}
+    lost = [each for each in lost if each.course.value.alias not in names]
+    has_kept = {owner for each in restored for owner in owners_of(each.name)}
+    under: dict[str, list[Suspect]] = {}
+    for each in lost:
+        for owner in owners_of(each.target):
+            under.setdefault(owner, []).append(each)
+
+    def is_whole(owner: str) -> bool:
+        targets = {each.target for each in under[owner]}
+        has_arrays = any(each.course.value.kind == "array" for each in under[owner])
+        of_items = all(name[len(owner) :][1:2].isdigit() for name in targets)
+        several = len(targets) > 1 and (has_arrays or of_items)
+        return owner not in has_kept and (owner in names or several)
+
+    groups: dict[str, list[Suspect]] = {}
+    for each in lost:
+        whole = next(filter(is_whole, owners_of(each.target)), each.target)
+        groups.setdefault(whole, []).append(each)
+    return {_narrowest(name, parts): parts for name, parts in groups.items()}
 
 
-def level_of(value: Value) -> float:
-    """One number to show: itself, or the mean size of an array's values."""
-    if value.kind == "array":
-        return statistics.fmean(map(abs, value.numbers))
-    return value.numbers[0]
-
-
-def _series(name: str, like: Value, snapshots: Sequence[Snapshot]) -> list[Value]:
-    found = (each.values.get(name) for each in snapshots if each.moment != "later")
-    return [value for value in found if value and len(value.numbers) == len(like.numbers)]
-
-
-def _distance(one: Value, other: Value) -> float:
-    return math.dist(one.numbers, other.numbers)
-
-
-def _builds_up(lives: list[list[Value]]) -> bool:
-    shares = []
-    for life in lives:
-        ways, furthest = [_distance(life[0], value) for value in life], 0.0
-        for way in ways:
-            furthest = max(furthest, way)
-            if way <= _BACK * furthest and furthest >= max(ways) / 2 > 0:
-                return False
-        later = range(max(1, len(life) // 2), len(life))
-        shares += [_distance(life[n - 1], life[n]) / ways[n] for n in later if ways[n]]
-    return bool(shares) and statistics.median(shares) < _STEADY
-
-
-def _move_around(name: str, old: Sequence[Snapshot], saved: Snapshot) -> float:
-    """How far it is from the two snapshots on each side of the save's."""
-    spaced = [each for each in old if each.moment != "later"]
-    place = spaced.index(saved) if saved in spaced else len(spaced) - 1
-    near = _series(name, saved.values[name], spaced[max(0, place - 2) : place + 3])
-    return max(_distance(saved.values[name], value) for value in near) if near else 0.0
-
-
-def _is_lost(first: Value, saved: Value, now: Value, move: float) -> bool:
-    if _distance(first, now) < _distance(first, saved) / 2 and _distance(saved, now) > 0:
-        return True
-    return now.kind == "array" and _distance(saved, now) > _TIMES * move
-
-
-def _grouped(lost: list[str], moving: list[str]) -> dict[str, list[str]]:
-    """An object that lost all that moves in it is named in place of its parts."""
-    kept, groups = set(moving).difference(lost), {}  # type: ignore[var-annotated]
-    for name in lost:
-        owners = [name[: mark.start()] for mark in re.finditer(r"[.\[]", name)]
-        whole = (
-            owner
-            for owner in owners
-            if not _under(owner, kept) and (owner in lost or len(_under(owner, lost)) > 1)
-        )
-        groups.setdefault(next(whole, name), []).append(name)
-    return groups
-
-
-def _under(owner: str, names: Sequence[str] | set[str]) -> list[str]:
-    return [name for name in names if name.startswith((f"{owner}.", f"{owner}["))]
+def _narrowest(name: str, parts: list[Suspect]) -> str:
+    """`agent.target`, and not `agent`, if all that `agent` lost is in that."""
+    paths = [[*owners_of(each.target), each.target] for each in parts]
+    shared = [owner for owner in paths[0] if all(owner in path for path in paths)]
+    return shared[-1] if shared else name

@@ -3,29 +3,46 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Sequence
 from typing import Any
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import losses, resumes
+from harness.core.history.events import Variable
+from harness.core.judge import familiar_names, losses, resumes
 from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
 
 _NOT_EXACTLY = (
     "--exact needs the first updates after the save, and they were not seen; strike later after it"
 )
+_NOT_TRIED = events.Tried(untried="no restart trial was made")
 
 
-def lost(evidence: Evidence) -> list[events.Variable]:
-    """Those that were proved to matter; and a model, if restarts do not repeat."""
-    compared, tried = evidence.last(events.Compared), evidence.last(events.Tried)
-    if compared is None:
-        return []
+def _suspects(evidence: Evidence) -> list[Variable]:
+    compared = evidence.last(events.Compared)
+    return compared.suspects if compared else []
+
+
+def _tried(evidence: Evidence) -> events.Tried:
+    return evidence.last(events.Tried) or _NOT_TRIED
+
+
+def lost(evidence: Evidence) -> list[Variable]:
+    """Those that were proved to matter; or, if restarts do not repeat, that are known to."""
+    suspects, tried = _suspects(evidence), _tried(evidence)
     if from_scratch(evidence):
-        return [each for each in compared.suspects if each.kind == "array"]
-    if tried and not tried.repeats:
-        return [each for each in compared.suspects if each.kind == "model"]
-    return [each for each in compared.suspects if tried and each.name in tried.proved]
+        return _built_up_arrays(suspects)
+    if not tried.repeats:
+        return [each for each in suspects if _is_known_to_matter(each)]
+    return [each for each in suspects if each.name in tried.proved]
+
+
+def _is_known_to_matter(variable: Variable) -> bool:
+    is_familiar = familiar_names.part_of(variable) is not None and not variable.constant
+    return variable.kind == "model" or is_familiar
+
+
+def _built_up_arrays(variables: list[Variable]) -> list[Variable]:
+    return [each for each in variables if each.kind == "array" and not each.constant]
 
 
 def from_scratch(evidence: Evidence) -> bool:
@@ -33,22 +50,30 @@ def from_scratch(evidence: Evidence) -> bool:
     compared = evidence.last(events.Compared)
     if compared is None or resumes.learners_at_work(evidence):
         return False
-    return not compared.restored and any(each.kind == "array" for each in compared.suspects)
+    return not compared.restored and bool(_built_up_arrays(compared.suspects))
 
 
 def stands_for_a_learner(evidence: Evidence) -> bool:
     """Whether the snapshots show enough of a learner that no framework shows."""
-    compared, tried = evidence.last(events.Compared), evidence.last(events.Tried)
-    if compared is None or (tried and tried.untried and _has_an_array(compared.suspects)):
+    compared = evidence.last(events.Compared)
+    if compared is None:
         return False
-    return bool(compared.exactly) or from_scratch(evidence)
+    is_whole = bool(compared.exactly) and not _built_up_arrays(_untried(evidence))
+    return is_whole or bool(lost(evidence))
 
 
-def _has_an_array(found: list[events.Variable]) -> bool:
-    return any(each.kind == "array" for each in found)
+def _untried(evidence: Evidence) -> list[Variable]:
+    """A constant may as well be a process id, so one that was not tried is no news."""
+    tried = _tried(evidence)
+    told = {*tried.harmless, *tried.seeds, *(each.name for each in lost(evidence))}
+    return [each for each in _suspects(evidence) if each.name not in told and not each.constant]
 
 
-def is_allowed(name: str, allowed: Sequence[str]) -> bool:
+def _is_allowed(name: str, evidence: Evidence) -> bool:
+    return is_allowed(name, evidence.plan.allow_loss)
+
+
+def is_allowed(name: str, allowed: tuple[str, ...]) -> bool:
     """By its name, by that of an object which holds it, or by a pattern."""
     return any(
         name == each or name.startswith((f"{each}.", f"{each}[")) or fnmatch.fnmatchcase(name, each)
@@ -56,86 +81,139 @@ def is_allowed(name: str, allowed: Sequence[str]) -> bool:
     )
 
 
+def _may_be_lost(variable: Variable, evidence: Evidence) -> bool:
+    as_a_part = (familiar_names.is_the_part(variable, part) for part in evidence.plan.allow_loss)
+    return _is_allowed(variable.name, evidence) or any(as_a_part)
+
+
+def part_may_be_lost(loss: losses.Loss, evidence: Evidence) -> bool:
+    """By its own name, or by that of its variable."""
+    variable = standing_for(loss, evidence)
+    by_variable = variable is not None and _is_allowed(variable.name, evidence)
+    return by_variable or loss.is_among(evidence.plan.allow_loss)
+
+
+def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
+    """The variable that holds a known part. A schedule is only the effect of other variables."""
+    if loss.name == "schedule":
+        return None
+    found = (each for each in _suspects(evidence) if familiar_names.is_the_part(each, loss.name))
+    return next(found, None)
+
+
+def _besides_known_parts(variables: list[Variable], evidence: Evidence) -> list[Variable]:
+    known = [standing_for(loss, evidence) for loss in losses.in_all(evidence)]
+    return [each for each in variables if each not in known]
+
+
+def to_mend(evidence: Evidence) -> list[Variable]:
+    """Those that are lost, may not be, and are not already named as a known part."""
+    found = _besides_known_parts(lost(evidence), evidence)
+    return [each for each in found if not _may_be_lost(each, evidence)]
+
+
 def finding(evidence: Evidence, otherwise: str) -> Finding:
     """For a restart of which no known part was lost that may not be."""
-    compared, tried, plan = (
-        evidence.last(events.Compared),
-        evidence.last(events.Tried),
-        evidence.plan,
-    )
+    compared, plan = evidence.last(events.Compared), evidence.plan
     if compared is None:
         return not_checked(_NOT_EXACTLY) if plan.exact else passed(otherwise)
-    gone = [each.name for each in lost(evidence) if not is_allowed(each.name, plan.allow_loss)]
     if from_scratch(evidence):
-        return failed(
-            "regressed", "training started again from scratch", final=True, problem="resume"
-        )
-    if gone and losses.in_all(evidence):
-        return warning(f"it also lost {', '.join(gone)}, unless that is the part that is allowed")
-    if gone:
-        proof = "" if tried and tried.untried else ", which changes its updates"
-        return failed(
-            "regressed", f"training resumed, but lost {', '.join(gone)}{proof}", final=True
-        )
+        reason = "training started again from scratch"
+        return failed("regressed", reason, final=True, problem="resume")
+    if gone := [each.name for each in to_mend(evidence)]:
+        if _has_an_unplaced_part(evidence):
+            return warning(f"it also lost {_listed(gone)}, unless that is the part that is allowed")
+        reason = f"training resumed, but lost {_listed(gone)}{_proof(gone, _tried(evidence))}"
+        return failed("regressed", reason, final=True)
     if plan.exact and compared.difference:
-        return failed(
-            "regressed", f"the resume is not identical: {_difference(compared)}", final=True
-        )
+        reason = f"the resume is not identical: {_difference(compared)}"
+        return failed("regressed", reason, final=True)
     if plan.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
-    return _of_the_rest(evidence, compared) or passed(otherwise)
+    return _warning(evidence, compared) or passed(otherwise)
 
 
-def _of_the_rest(evidence: Evidence, compared: events.Compared) -> Finding | None:
-    """A warning of what starts anew, and may matter."""
-    tried, plan = evidence.last(events.Tried), evidence.plan
-    unknown = [each["name"] for each in reset(evidence) if not each["tried"]]
-    if unknown := [name for name in unknown if not is_allowed(name, plan.allow_loss)]:
-        why = tried.untried if tried and tried.untried else "their values could not be kept"
-        return warning(f"it starts anew with {', '.join(unknown)}, which could not be tried: {why}")
-    if names := [name for name in compared.generators if not is_allowed(name, plan.allow_loss)]:
-        repeats = f"it draws the same random numbers as at its first start, from {', '.join(names)}"
+def _has_an_unplaced_part(evidence: Evidence) -> bool:
+    """Whether a known part is lost, and no variable is known to hold it."""
+    return not all(
+        any(familiar_names.is_the_part(each, loss.name) for each in _suspects(evidence))
+        for loss in losses.in_all(evidence)
+    )
+
+
+def _proof(names: list[str], tried: events.Tried) -> str:
+    if not tried.repeats:
+        return ""
+    when = " later in training" * set(names).issubset(tried.far_ahead)
+    return f", which changes its updates{when}"
+
+
+def _warning(evidence: Evidence, compared: events.Compared) -> Finding | None:
+    """Of what starts anew, and may matter."""
+    tried = _tried(evidence)
+    if (best := compared.worse_best) and not _is_allowed(best.name, evidence):
+        scores = f"{best.name} was {best.before:g} before the restart, and {best.after:g} after"
+        return warning(f"it wrote a worse model over {best.path}: {scores}", problem="best")
+    if names := [each.name for each in _untried(evidence) if not _may_be_lost(each, evidence)]:
+        why = tried.untried or "their values could not be put back"
+        return warning(f"it starts anew with {_listed(names)}, which could not be tried: {why}")
+    if names := [name for name in compared.generators if not _is_allowed(name, evidence)]:
+        repeats = f"it draws the same random numbers as at its first start, from {_listed(names)}"
         return warning(repeats, problem="generators")
     return None
 
 
+def _listed(names: list[str]) -> str:
+    return ", ".join(names)
+
+
 def _difference(compared: events.Compared) -> str:
-    why = f", and {', '.join(compared.generators)} started anew" * bool(compared.generators)
+    why = f", and {_listed(compared.generators)} started anew" * bool(compared.generators)
     return f"{compared.difference} differs after the first updates{why}"
-
-
-def reset(evidence: Evidence) -> list[dict[str, Any]]:
-    """What starts anew too, and was not shown to matter."""
-    compared, tried = evidence.last(events.Compared), evidence.last(events.Tried)
-    others = [each for each in compared.suspects if each not in lost(evidence)] if compared else []
-    harmless = tried.harmless if tried else []
-    return [{**_shown(each), "tried": each.name in harmless} for each in others]
 
 
 def figures(evidence: Evidence) -> dict[str, Any]:
     """By their names in a report."""
-    compared, tried = evidence.last(events.Compared), evidence.last(events.Tried)
-    known = [{**loss._asdict(), "proved": False} for loss in losses.in_all(evidence)]
-    proved = tried.proved if tried else []
+    compared, tried, gone = evidence.last(events.Compared), _tried(evidence), lost(evidence)
+    known = [_known_part(loss, evidence) for loss in losses.in_all(evidence)]
     found = [
-        {**_shown(each), "framework": "script", "proved": each.name in proved, "where": each.where}
-        for each in lost(evidence)
+        {**shown(each), "framework": "script", **_placed(each, tried)}
+        for each in _besides_known_parts(gone, evidence)
     ]
+    others = _besides_known_parts(_suspects(evidence), evidence)
     told = compared and {
         "values": compared.values,
-        "processes": [compared.process],
+        "processes": [compared.process, *compared.other_processes],
         "unread": compared.unread,
     }
     difference = compared.difference if compared else None
     return {
         "lost": known + found,
-        "reset": [] if known else reset(evidence),
+        "reset": [
+            {**shown(each), "tried": each.name in tried.harmless}
+            for each in others
+            if not (each in gone or each.constant)
+        ],
         "compared": told,
         "identical": None if difference is None else not difference,
         "first_difference": difference or None,
     }
 
 
-def _shown(variable: events.Variable) -> dict[str, Any]:
-    levels = [int(x) if x.is_integer() else x for x in (variable.before, variable.after)]
-    return {"name": variable.name, "before": levels[0], "after": levels[1]}
+def _known_part(loss: losses.Loss, evidence: Evidence) -> dict[str, Any]:
+    variable = standing_for(loss, evidence)
+    placed = {"variable": variable.name, **_placed(variable, _tried(evidence))} if variable else {}
+    placed.pop("where", None)
+    return {**loss._asdict(), "proved": False, **placed}
+
+
+def _placed(variable: Variable, tried: events.Tried) -> dict[str, Any]:
+    return {"proved": variable.name in tried.proved, "where": variable.where}
+
+
+def shown(variable: Variable) -> dict[str, Any]:
+    before, after = (
+        int(level) if level is not None and level == int(level) else level
+        for level in (variable.before, variable.after)
+    )
+    return {"name": variable.name, "before": before, "after": after}

@@ -8,27 +8,28 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from . import modules
 from .fingerprints import fingerprint
 
 
-def begin() -> Callable[[], str | None] | None:
+def begin() -> Callable[[], dict[str, Any] | None] | None:
     # A hook that comes and goes would have compiled code compiled again.
     if getattr(sys.modules.get("torch._dynamo.utils"), "counters", None):
         return None
     thread = threading.get_ident()
-    last: list[dict[str, Any]] = [{}]
+    last: list[Any] = []
 
     def note(module: Any, inputs: Any) -> None:
         if module._parameters and threading.get_ident() == thread:
-            last[0] = module._parameters
+            last[:] = [module]
 
     handle = sys.modules["torch.nn.modules.module"].register_module_forward_pre_hook(note)
 
-    def finish() -> str | None:
+    def finish() -> dict[str, Any] | None:
         handle.remove()
-        tensors = [tensor for tensor in last[0].values() if tensor is not None]
         with contextlib.suppress(Exception):
-            return fingerprint(tensors)[0] if tensors else None
+            tensors = [tensor for tensor in last[0]._parameters.values() if tensor is not None]
+            return {"weights": fingerprint(tensors)[0], "new": modules.is_as_made(last[0])}
         return None
 
     return finish

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import weakref
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ _MOST_FRAMES = 12
 
 _modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _loaded: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+#: By the id of the process that made it, and its own.
+_made: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakValueDictionary()
 
 
 def install(module: Any) -> None:
@@ -20,7 +23,7 @@ def install(module: Any) -> None:
 
     def made(method: Any, own: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not is_being_recorded():
-            _modules[id(own)] = own
+            _modules[id(own)] = _made[os.getpid(), id(own)] = own
         return method(own, *args, **kwargs)
 
     def loaded(method: Any, own: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -65,6 +68,11 @@ def roots_of(owners: list[Any]) -> list[Any]:
 
 def was_loaded(module: Any) -> bool:
     return id(module) in _loaded
+
+
+def is_as_made(module: Any) -> bool:
+    """Whether this process made it, and has loaded nothing into it."""
+    return (os.getpid(), id(module)) in _made and not was_loaded(module)
 
 
 def _all() -> list[Any]:

@@ -1,161 +1,211 @@
 """Takes snapshots of all that a script can reach, just before an env step or an update.
 
-They are taken at the first of those, at the first after each save, and now and then in between. The
-time between them grows with the age of the process, so that a young one shows how its values move.
+They are taken at the first of those, at the first after any process has begun a save, and now and
+then in between. The time between them grows with the age of the process, so that a young one shows
+how its values move. Each is followed by a `later` one, which shows how far they move in an update.
 """
 
 from __future__ import annotations
 
+import io
 import math
+import mmap
 import os
 import threading
 import time
 from typing import Any
 
 from .. import link, roles, wire
-from . import trial, values
+from . import keeping, trial, values
 from .variables import Walk
 
 #: The next snapshot is due after this share of the process's age, and so many times its cost.
-_AGE_SHARE, _TIMES_ITS_COST = 0.15, 20
+_AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 #: Beyond its first seconds, each of the two sorts may take one part in so many of the time.
-_PARTS, _FIRST_SECONDS = 250, 0.15
-#: After a start or a save, one more is taken when so many updates, or else steps, have followed.
+_PARTS, _FIRST_SECONDS = 300, 0.15
+#: The `later` one is taken when so many updates, or else steps, have followed.
 _LATER_UPDATES, _LATER_STEPS = 2, 64
+_RESETS = wire.EVENTS.index("reset")
 
 
 class _Process:
     def __init__(self) -> None:
-        #: The thread whose frames are walked: the one that updates, or else the driver's first.
+        #: The thread whose frames are walked: the one that updates, or else the first that steps.
         self.thread: int | None = None
-        self.steps = self.updates = 0
+        #: In a worker that only steps, nothing but the envs holds what lasts.
+        self.only_envs = False
+        #: Where env steps were left out at the start, they are to the end.
+        self.only_updates = False
+        self.steps = self.updates = self.taken = 0
         self.began = self.due = 0.0
-        #: The processor's seconds that samples have taken, and that all the others have.
-        self.spent = {True: 0.0, False: 0.0}
-        #: Why the next one is due at once; and the counts from which a `later` one is awaited.
-        self.moment: str | None = "start"
-        self.since: tuple[int, int] | None = None
+        #: The saves that had begun when it last looked. None before its first step or update.
+        self.saves: int | None = None
+        #: Whether this thread began the last of them, so that it has made no update since.
+        self.saved_itself = False
+        #: The processor's seconds that the samples have taken, and that all the others have.
+        self.spent = {"sample": 0.0, "save": 0.0}
+        #: The snapshot that awaits its `later` one: its number, its sort, and the counts then.
+        self.awaiting: tuple[int, str, int, int] | None = None
 
 
 _process = _Process()
-#: Whether env steps are of interest. The driver's are, and those of workers if they save.
+#: Whether env steps are of interest.
 at_steps = False
-_is_on = False
+_settings: dict[str, Any] = {}
+#: One number, which all the processes of the run share.
+_saves_begun: Any = [0]
 
 
 def install() -> None:
-    global at_steps, _is_on
-    at_steps = _is_on = link.run()["snapshots"] is not None
-    if _is_on:
+    global at_steps, _saves_begun
+    _settings.update(link.run()["snapshots"] or {})
+    if at_steps := bool(_settings):
+        with io.FileIO(keeping.path_of("saves"), "r+") as file:
+            _saves_begun = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
         trial.install()
 
 
 def forget() -> None:
-    global _process, at_steps
-    _process, at_steps = _Process(), _is_on
+    global _process
+    _process = _Process()
 
 
 def before_save() -> None:
     """A save of this process is about to begin."""
     trial.before_save()
+    _process.saved_itself = _process.thread == threading.get_ident()
+    _saves_begun[0] += 1
 
 
 def saved() -> None:
-    """A save of this process has just become whole."""
-    _process.moment = _process.moment or "save"
+    pass
 
 
 def before_step() -> None:
-    global at_steps
-    if _process.thread is None:
-        if link.run()["snapshots"]["in workers"]:
-            _process.thread = threading.get_ident()
-        elif os.getpid() != link.driver():
-            at_steps = False
-        elif threading.current_thread() is threading.main_thread():
-            _process.thread = threading.get_ident()
-    if _process.thread == threading.get_ident():
-        _progress()
-        _process.steps += 1
+    own = _process
+    if own.thread is None and (
+        _settings["in workers"] or threading.current_thread() is threading.main_thread()
+    ):
+        own.thread = threading.get_ident()
+        own.only_envs = not (_settings["in workers"] or os.getpid() == link.driver())
+    if own.thread == threading.get_ident() and not own.only_updates:
+        _progress(own, is_a_step=True)
+        own.steps += 1
 
 
 def before_update() -> None:
     global _process
-    if not _is_on:
+    if not _settings:
         return
-    if _process.thread != threading.get_ident() and not _process.updates:
+    if _process.only_envs or (_process.thread != threading.get_ident() and not _process.updates):
         _process = _Process()
-        _process.thread = threading.get_ident()
+        _process.thread, _process.only_updates = threading.get_ident(), True
     if _process.thread == threading.get_ident():
-        _progress()
+        _progress(_process, is_a_step=False)
         _process.updates += 1
 
 
-def _progress() -> None:
-    own, now = _process, time.monotonic()
+def _progress(own: _Process, is_a_step: bool) -> None:
+    if own.saves is None:
+        own.began, own.saves = time.monotonic(), _saves_begun[0]
+        _take(own, "start", "save")
+    elif own.saves != _saves_begun[0]:
+        own.saves = _saves_begun[0]
+        keeping.keep_if_asked()
+        _take(own, "save", "save")
+        own.saved_itself = False
+    # Where it steps, the others are all taken at a step, so that they show one place in its loop.
+    elif is_a_step or not own.steps:
+        if own.awaiting and _has_come_later(own, *own.awaiting[2:]):
+            _take(own, "later", own.awaiting[1])
+        elif time.monotonic() >= own.due and (moment := _moment_of_a_sample(own)):
+            _take(own, moment, "sample")
     if trial.is_on:
         trial.progress(own.steps + own.updates)
-        return
-    if own.moment == "save":
-        trial.keep_if_asked()
-    later = own.since is not None and (
-        own.updates >= own.since[1] + _LATER_UPDATES
-        if link.run()["snapshots"]["updates"]
-        else own.steps >= own.since[0] + _LATER_STEPS
-    )
-    moment = own.moment or ("later" if later else "sample" if now >= own.due else None)
-    if moment is None:
-        return
-    own.began, own.moment = own.began or now, None
-    own.since = own.since if moment == "sample" else None
+
+
+def _has_come_later(own: _Process, steps: int, updates: int) -> bool:
+    if _settings["updates"] and not own.only_envs:
+        return own.updates >= updates + _LATER_UPDATES
+    return own.steps >= steps + _LATER_STEPS
+
+
+def _moment_of_a_sample(own: _Process) -> str | None:
+    """It waits a while for an episode to begin, when what belongs to one is as at the start."""
+    cells = roles.thread.cells
+    if not (cells and own.steps):
+        return "sample"
+    if cells[wire.STEPS] == cells[wire.EPISODE] and cells[_RESETS]:
+        return "episode"
+    return "sample" if time.monotonic() > own.due + _AGE_SHARE * (own.due - own.began) else None
+
+
+def _take(own: _Process, moment: str, sort: str) -> None:
+    follows, now = own.awaiting and own.awaiting[0], time.monotonic()
+    if sort == "save" or moment == "later":
+        own.awaiting = None
     # Samples have an allowance of their own, so that they leave the time for those at saves.
-    is_sample = moment == "sample"
-    if own.spent[is_sample] > _FIRST_SECONDS + (now - own.began) / _PARTS:
-        own.due = max(own.due, now + _AGE_SHARE * (now - own.began) * is_sample)
+    if own.spent[sort] > _FIRST_SECONDS + (now - own.began) / _PARTS:
+        own.due = now + _AGE_SHARE * (now - own.began) if sort == "sample" else own.due
         return
-    if moment in ("start", "save"):
-        own.since = own.steps, own.updates
+    own.taken += 1
+    if moment != "later" and not own.awaiting:
+        own.awaiting = own.taken, sort, own.steps, own.updates
+    if trial.is_on:
+        own.due = math.inf
+        trial.reached(moment)
+        return
     start = time.thread_time()
-    _tell(moment)
-    own.spent[is_sample] += (cost := time.thread_time() - start)
-    own.due = now + max(_AGE_SHARE * (now - own.began), _TIMES_ITS_COST * cost)
+    _tell(own, moment, follows if moment == "later" else None)
+    own.spent[sort] += (cost := time.thread_time() - start)
+    if moment != "later":
+        own.due = now + max(_AGE_SHARE * (now - own.began), _TIMES_ITS_COST * cost)
 
 
-def _tell(moment: str) -> None:
+def _tell(own: _Process, moment: str, follows: int | None) -> None:
     walk, found, unread = Walk(), {}, []
     observed = _observation()
     for variable in walk:
+        if own.only_envs and variable.within != "env":
+            continue
         try:
             sample = values.sample_of(variable.value)
+            contents = variable.is_too_large and values.contents_of(variable.value)
         except Exception:
             # What we do not understand is no reason to break its training.
             unread.append(variable.name)
             continue
-        if sample and all(map(math.isfinite, sample[1])):
-            shown = observed and _are_close(sample[1], observed)
-            found[variable.name] = [*sample, "env" if shown else variable.within]
+        if sample:
+            within = "observation" if _are_close(sample[1], observed) else variable.within
+            found[variable.name] = [*sample, within, variable.alias]
+        if contents and not variable.alias:
+            found[f"{variable.name}[:]"] = [*contents, variable.within, ""]
     cells = roles.thread.cells
     link.tell(
         "snapshot",
         moment=moment,
-        place=trial.place(),
+        number=own.taken,
+        follows=follows,
+        saved_itself=own.saved_itself and moment == "save",
+        place=keeping.place(),
+        only_envs=own.only_envs,
         variables=found,
-        unread=unread[:8] + ["objects beyond the first 3,000"] * walk.is_cut,
-        resets=cells[wire.EVENTS.index("reset")] if cells else 0,
+        unread=unread[:8] + ["the objects that are furthest from the script"] * walk.is_cut,
+        resets=cells[_RESETS] if cells else 0,
         files=walk.files,
     )
 
 
-def _observation() -> list[float] | None:
+def _observation() -> list[float]:
     """What the env last returned. A variable that holds it is part of the episode under way."""
     result: Any = roles.thread.returned
     try:
         sample = values.sample_of(result[0] if type(result) is tuple else result)
     except Exception:
-        return None
-    return sample[1] if sample and sample[0] == values.ARRAY else None
+        return []
+    return sample[1] if sample and sample[0] == values.ARRAY else []
 
 
 def _are_close(one: list[float], other: list[float]) -> bool:
     pairs = zip(one, other)
-    return len(one) == len(other) and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
+    return len(one) == len(other) > 0 and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)

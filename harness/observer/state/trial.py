@@ -1,219 +1,173 @@
 """A restart trial: the script starts from its checkpoint, and we put some lost values back.
 
-Its entropy is pinned, so that two trials with nothing put back make the same updates. It ends
-before it saves, and leaves the digests of its weights at fixed points of its progress.
-
-The supervisor and the trials talk through files in a private folder, which is removed with the run:
-`keep.json` asks for values, `values.pickle` holds them, and `trial.json` is a trial's answer.
+It leaves the digests of its weights at fixed points of its progress.
+`Orders` in `harness.run.supervisor.trial_runs` says what it may be asked.
 """
 
 from __future__ import annotations
 
 import contextlib
-import io
 import json
+import mmap
 import os
-import sys
 import time
-import types
 from typing import Any
 
-from .. import link, wire, workers
-from ..imports import when_imported
-from . import values
+from .. import wire
+from . import entropy, forking, keeping, putting_back, values
 from .variables import Variable, Walk
 
-#: It goes on for so many seconds, and until its weights have had so many values; but no longer than
-#: the last.
-_LEAST_SECONDS, _LEAST_DIGESTS, _MOST_SECONDS = 1.0, 4, 10.0
+#: With no baseline to follow, it goes on past its first save, or else for so many seconds; and
+#: until its weights have had so many new values, though no longer than the most.
+_SECONDS, _MOST_SECONDS, _NEW_DIGESTS = 4.0, 10.0, 2
+#: Past any schedule or budget, and within 32 bits. All round numbers divide it, so that what is
+#: done every so many steps is done at the same steps.
+_FAR_AHEAD = 2**9 * 3**3 * 5**6 * 7
+#: What a count that is so far ahead may make the script allocate.
+_MOST_MEMORY = 2**30
 
 is_on = False
 _orders: dict[str, Any] = {}
+_clock: entropy.PinnedClock | None = None
+#: By the count of steps and updates. That of a save is under the count's negative.
 _digests: dict[int, int] = {}
+_report: dict[str, Any] = {"changed": [], "started with": {}}
+#: Known once training has begun.
+_place: str | None = None
+_is_a_copy = False
 _began, _next, _count = 0.0, 0, 0
+#: How many values its weights had had at its first save.
+_digests_at_save: int | None = None
 
 
 def install() -> None:
-    global is_on
-    if wire.TRIAL in os.environ:
-        is_on = True
-        with io.FileIO(os.environ[wire.TRIAL]) as file:
-            _orders.update(json.load(file))
-        when_imported("random", _pin_python)
-        when_imported("numpy.random", _pin_numpy)
-        when_imported("torch", lambda torch: torch.default_generator.manual_seed(0))
+    global is_on, _clock
+    if is_on := wire.TRIAL in os.environ:
+        _orders.update(json.loads(keeping.read(os.environ[wire.TRIAL])))
+        entropy.pin_generators(_orders["seed"])
+        _clock = entropy.PinnedClock(_orders["clock"]) if _orders["clock"] else None
 
 
-def _pin_python(random: Any) -> None:
-    """numpy and Gymnasium draw their seeds from `random._urandom`."""
-    source = random.Random(0)
-    random._urandom = source.randbytes
-    random.seed(0)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: random.seed(0))
+def reached(moment: str) -> None:
+    """A snapshot would be taken now."""
+    if moment == "start":
+        _begin()
+    if moment in ("start", "later"):
+        _put_back([name for name, when in _own("put_back").items() if when == moment])
 
 
-def _pin_numpy(random: Any) -> None:
-    random.seed(0)
-
-
-def _path(name: str) -> str:
-    return f"{link.run()['snapshots']['folder']}{os.sep}{name}"
-
-
-def _leave(name: str, content: bytes) -> None:
-    """Write the answer whole, and wait for the supervisor to end the process."""
-    with io.FileIO(draft := _path(f"{name}.{os.getpid()}"), "w") as file:
-        file.write(content)
-    os.replace(draft, _path(name))  # noqa: PTH105
-    time.sleep(60)
-    os._exit(70)
-
-
-def keep_if_asked() -> None:
-    """In the judged run, once it is over: the files and these values are now of one save."""
-    try:
-        with io.FileIO(_path("keep.json")) as file:
-            asked = json.load(file)
-    except FileNotFoundError:
-        return
-    if asked["pid"] != os.getpid():
-        return
-    import pickle
-
-    kept = {}
-    for variable in Walk():
-        if variable.name in asked["names"]:
-            # One that cannot be pickled is found to be missing, and is then not tried.
-            with contextlib.suppress(Exception):
-                kept[variable.name] = pickle.dumps(variable.value, pickle.HIGHEST_PROTOCOL)
-    with io.BufferedWriter(io.FileIO(_path("values.pickle"), "w")) as buffered:
-        pickle.dump(kept, buffered)
-    _leave("kept.json", json.dumps(list(kept)).encode())
+def _begin() -> None:
+    global _began, _place, _is_a_copy
+    _place = keeping.place()
+    if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
+        _orders.update(forking.fork_for_each(_orders))
+    _orders["baseline"], _began = dict(_orders["baseline"]), time.monotonic()
+    if _clock:
+        _clock.let_run()
 
 
 def progress(count: int) -> None:
     """`count` steps and updates have been made."""
-    global _began, _next, _count
+    global _next, _count
     _count = count
-    if count < _next or _orders["place"] != place():
-        return
-    if not _began:
-        _put_back(_orders["put back"])
-        _began = time.monotonic()
-    _digests[count] = _digest()
-    _next = count + 1 + count // 3
-    seconds, distinct = time.monotonic() - _began, len(set(_digests.values()))
-    if seconds > (_LEAST_SECONDS if distinct >= _LEAST_DIGESTS else _MOST_SECONDS):
-        end()
-
-
-def _digest() -> int:
-    watched = (each for each in Walk() if each.name in _orders["watched"])
-    return hash(tuple(tuple(x[1]) for each in watched if (x := values.sample_of(each.value))))
-
-
-def place() -> str:
-    """The same for a process and for the one that does its work after a restart."""
-    return f"{workers.process_pool()} {os.environ.get('RANK', '')}".strip()
+    if count == 1:
+        # A JAX update has its arguments before we see it, and its results then replace them.
+        _put_back(_report["changed"], only_jax=True)
+    if count >= _next and _orders["watcher"] == _place:
+        _next = count + 1 + count // 4
+        if _digest(count) or _has_run_enough():
+            _end()
 
 
 def before_save() -> None:
-    """The checkpoint has to stay as it is for the next trial."""
-    if is_on and _began:
-        # Under a number of its own, as it is taken at another point of the loop than the others.
-        _digests[-1 - _count] = _digest()
-        end()
+    """It ends here if the next trial has to read the checkpoint, or the files are the user's."""
+    global _digests_at_save
+    if not (is_on and _began):
+        return
+    # Training that is over saves before it ends, and only its end shows that it was over.
+    may_be_over = _orders["far_ahead"] and _count + 1 < _baseline_length()
+    if may_be_over or (_is_a_copy and _orders["may_save"]):
+        _digests_at_save = _digests_at_save or len(set(_digests.values()))
+        return
+    if _orders["watcher"] == _place:
+        _digest(-1 - _count)
+    _end()
 
 
-def end() -> None:
-    answer = {"digests": list(_digests.items()), "put back": _orders.get("done", [])}
-    _leave("trial.json", json.dumps(answer).encode())
+def _end() -> None:
+    if _is_a_copy:
+        os._exit(forking.ENDED)
+    keeping.wait_to_be_ended("ended.json")
 
 
-def _put_back(names: list[str]) -> None:
-    import pickle
-
-    with io.BufferedReader(io.FileIO(_path("values.pickle"))) as file:
-        kept = pickle.load(file) if names else {}
-    done = _orders["done"] = []
-    for variable in [each for each in Walk() if each.name in names and each.name in kept]:
-        with contextlib.suppress(Exception):
-            _set(variable, pickle.loads(kept[variable.name]))
-            done.append(variable.name)
+def _baseline_length() -> int:
+    length: int = max(map(abs, _orders["baseline"]))
+    return length
 
 
-def _set(variable: Variable, saved: Any) -> None:
-    """In place where that can be done, as others may hold the same object."""
+def _has_run_enough() -> bool:
+    if _orders["baseline"]:
+        return _count >= _baseline_length()
+    seconds, values_seen = time.monotonic() - _began, len(set(_digests.values()))
+    if values_seen < (_digests_at_save or 1) + _NEW_DIGESTS:
+        return seconds > _MOST_SECONDS
+    return _digests_at_save is not None or seconds > _SECONDS
+
+
+def _digest(key: int) -> bool:
+    """True if it is not as in the baseline."""
+    watched = (values.sample_of(each.value) for each in Walk() if each.name in _orders["watched"])
+    # An optimizer's last number is its rate.
+    numbers = (x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x)
+    _digests[key] = hash(tuple(map(tuple, numbers)))
+    keeping.write(keeping.path_of("digests.json"), json.dumps(list(_digests.items())).encode())
+    return bool(_orders["baseline"].get(key, _digests[key]) != _digests[key])
+
+
+def _own(order: str) -> Any:
+    return _orders[order].get(_place, {})
+
+
+def _put_back(names: list[str], only_jax: bool = False) -> None:
+    wanted = {*names, *_own("report")}
+    found = [each for each in Walk() if each.name in wanted] if wanted else []
+    kept = keeping.kept_values(_place) if names else {}
+    for variable in found:
+        before = values.sample_of(variable.value)
+        _report["started with"].setdefault(variable.name, before)
+        if variable.name in names and (not only_jax or "jax" in type(variable.value).__module__):
+            with contextlib.suppress(Exception):
+                putting_back.put_back(variable, _value_for(variable, kept))
+                _report["changed"] += [variable.name] * (not only_jax)
+    if found:
+        keeping.write(keeping.path_of("report", _place), json.dumps(_report).encode())
+
+
+def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
+    """It raises if there is none that would make a difference."""
     now = variable.value
-    same_shape = getattr(now, "shape", None) == getattr(saved, "shape", ())
-    if values.is_a(now, "torch", "Tensor") and same_shape:
-        now.data.copy_(saved.data)
-    elif values.is_a(now, "numpy", "ndarray") and same_shape and now.flags.writeable:
-        now[...] = saved
-    elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
-        now.clear()
-        (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
-    else:
-        _bind(variable, saved)
+    if variable.name in _own("far_ahead"):
+        _cap_memory()
+        return now + _FAR_AHEAD
+    value = kept[variable.name]
+    if _seen_of(value) != _seen_of(now):
+        return value
+    # The process that it was kept from had not got as far as the one that was struck.
+    if type(now) in (int, float, bool) and (earlier := _own("earlier")[variable.name]) != now:
+        return type(now)(earlier)
+    raise LookupError(variable.name)
 
 
-def _bind(variable: Variable, saved: Any) -> None:
-    owner, key = variable.owner, variable.key
-    if not isinstance(owner, Variable):
-        _bind_name(owner, key, saved)
-        _shift_loop(owner, key, saved - variable.value if type(saved) is int else 0)
-    elif isinstance(key, types.CellType):
-        key.cell_contents = saved
-    elif isinstance(owner.value, (dict, list)):
-        owner.value[key] = saved
-    elif isinstance(owner.value, tuple):
-        items = [*owner.value[:key], saved, *owner.value[key + 1 :]]
-        _bind(owner, getattr(type(owner.value), "_make", tuple)(items))
-    else:
-        object.__setattr__(owner.value, key, saved)
+def _seen_of(value: Any) -> Any:
+    sample = values.sample_of(value)
+    # What is in a container does not show in its size.
+    is_plain = sample and not (values.container_of(value) and sample[1][0])
+    return sample if is_plain else id(value)
 
 
-def _bind_name(scope: Any, name: str, value: Any) -> None:
-    """`scope` is a frame, or a module's globals."""
-    if isinstance(scope, dict):
-        scope[name] = value
-        return
-    scope.f_locals[name] = value
-    if sys.version_info < (3, 13):
-        import ctypes
-
-        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(scope), ctypes.c_int(0))
-
-
-def _shift_loop(scope: Any, name: str, by: int) -> None:
-    """The counter of a `for` loop is set anew at each turn, so it is moved on again after each."""
-    frame: Any = sys._getframe()
-    while frame and not (frame is scope or (frame.f_locals is scope is frame.f_globals)):
-        frame = frame.f_back
-    if not (by and frame and (stores := _loop_stores(frame.f_code, name))):
-        return
-    before, last = frame.f_trace, [frame.f_lasti]
-
-    def trace(traced: Any, event: str, argument: Any) -> Any:
-        if before:
-            before(traced, event, argument)
-        if event == "line" and any(last[0] <= store < traced.f_lasti for store in stores):
-            traced.f_locals[name] += by
-        last[0] = traced.f_lasti
-        return trace
-
-    frame.f_trace = trace
-    sys.settrace(lambda *_: None)
-
-
-def _loop_stores(code: types.CodeType, name: str) -> list[int]:
-    """Where a `for` statement gives this name its value."""
-    import dis
-
-    steps = list(dis.get_instructions(code))
-    return [
-        step.offset
-        for before, step in zip(steps, steps[1:])
-        if before.opname == "FOR_ITER" and step.opname.startswith("STORE") and step.argval == name
-    ]
+def _cap_memory() -> None:
+    """It raises where that cannot be done, and the count is then left as it is."""
+    resource: Any = __import__("resource")
+    in_use = int(keeping.read("/proc/self/statm").split()[0]) * mmap.PAGESIZE
+    most = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + _MOST_MEMORY, most))

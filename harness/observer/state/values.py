@@ -3,16 +3,32 @@
 from __future__ import annotations
 
 import collections
+import enum
+import itertools
+import math
 import sys
+import time
 import zlib
 from typing import Any
 
-NUMBER, SIZE, ARRAY, GENERATOR = "number", "size", "array", "generator"
+#: The kinds of value. `harness.core.judge.courses` says what each one's numbers are.
+NUMBER, INTEGER, CLOCK, LABEL, UNSET = "number", "integer", "clock", "label", "unset"
+SIZE, ARRAY, GENERATOR, OPTIMIZER = "size", "array", "generator", "optimizer"
 CONTAINERS = (list, collections.deque, dict, set, tuple)
+#: They know how many items they have left.
+ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 
-_MOST_VALUES = 16
+Sample = tuple[str, list[float]]
+
+#: So many of an array's values are kept, and the mean size of so many.
+_PICKED, _AVERAGED = 16, 2048
 #: A JAX array up to this size is read whole, as picking values from it would compile a function.
 _READ_WHOLE = 2**16
+#: A longer string is text, and not the name of a phase or a mode.
+_LONGEST_LABEL = 32
+#: A deadline may be so many seconds ahead of its clock.
+_AHEAD = 60
+_CLOCKS = [(clock, clock()) for clock in (time.time, time.monotonic, time.perf_counter)]
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
@@ -21,50 +37,118 @@ def is_a(value: Any, module: str, name: str) -> bool:
     return isinstance(kind, type) and type.__subclasscheck__(kind, type(value))
 
 
-def sample_of(value: Any) -> tuple[str, list[float]] | None:
+def sample_of(value: Any) -> Sample | None:
     """Its kind, and its numbers. None if it is none of these kinds."""
     kind = type(value)
     if kind in (int, float, bool):
-        return NUMBER, [float(value)]
-    if base := next((each for each in CONTAINERS if issubclass(kind, each)), None):
-        return SIZE, [float(base.__len__(value))]
-    if (values := _of_an_array(value)) is not None:
-        return NUMBER if len(values) == 1 else ARRAY, values
+        return _of_a_number(value)
+    if value is None:
+        return UNSET, []
+    if issubclass(kind, enum.Enum):
+        return sample_of(object.__getattribute__(value, "_name_"))
+    if kind is str:
+        return (LABEL, [zlib.crc32(ascii(value).encode())]) if len(value) < _LONGEST_LABEL else None
+    if base := container_of(value):
+        return SIZE, [base.__len__(value)]
+    if kind in ITERATORS:
+        return SIZE, [value.__length_hint__()]
+    if kind is itertools.count:
+        return NUMBER, [count_of(value)]
+    if is_a(value, "torch.optim", "Optimizer"):
+        return _of_an_optimizer(vars(value))
     if (state := _of_a_generator(value)) is not None:
-        return GENERATOR, [float(zlib.crc32(state))]
-    return None
+        return GENERATOR, [zlib.crc32(state)]
+    return _of_a_tensor(value) if is_a(value, "torch", "Tensor") else _of_an_array(value)
 
 
-def _of_an_array(value: Any) -> list[float] | None:
-    if is_a(value, "torch", "Tensor"):
-        return _of_a_tensor(value)
+def container_of(value: Any) -> Any:
+    """The built-in class of container that it is, if any."""
+    return next((each for each in CONTAINERS if issubclass(type(value), each)), None)
+
+
+def count_of(counter: Any) -> float:
+    """The next value of an `itertools.count`, which tells it in no other way."""
+    return float(repr(counter)[len("count(") : -1].partition(",")[0])
+
+
+def contents_of(container: Any) -> Sample | None:
+    """Of a container that is too large to go through: the numbers in its first items."""
+    base = container_of(container)
+    items = dict.values(container) if base is dict else base.__iter__(container)
+    numbers = list(map(_first_number, itertools.islice(items, _AVERAGED // 8)))
+    if not (found := [number for number in numbers if number is not None]):
+        return None
+    return _of_values(found[:: _spacing(len(found), _PICKED)], 0, sum(map(abs, found)) / len(found))
+
+
+def _first_number(item: Any) -> float | None:
+    item = item[0] if type(item) in (list, tuple) and item else item
+    return float(item) if issubclass(type(item), float) or type(item) is int else None
+
+
+def _of_a_number(value: float) -> Sample:
+    if not math.isfinite(value):
+        # As in `best = -inf`.
+        return UNSET, []
+    if value != int(value) or value > 2**30:
+        for clock, first in _CLOCKS:
+            if first - 1 <= value <= clock() + _AHEAD:
+                return CLOCK, [value]
+    return INTEGER if type(value) is int else NUMBER, [float(value)]
+
+
+def _of_values(picked: list[float], size: int, mean: float) -> Sample:
+    """Every array has as many numbers, so that one which grows can be held against itself."""
+    numbers = [*picked, *[0.0] * (_PICKED - len(picked)), size, mean]
+    # A mask holds infinities by design, and an array that was never filled holds anything.
+    return ARRAY, [float(each) if abs(each) < 1e30 else 0.0 for each in numbers]
+
+
+def _of_an_array(value: Any) -> Sample | None:
     numpy = sys.modules.get("numpy")
-    if numpy and type(value).__module__.startswith("jax") and hasattr(value, "is_deleted"):
-        if value.is_deleted() or "key" in str(value.dtype) or not value.size:
+    if numpy and _is_jax(value):
+        if value.is_deleted():
             return None
-        value = numpy.asarray(value if value.size <= _READ_WHOLE else value.ravel()[:_MOST_VALUES])
+        value = numpy.asarray(value if value.size <= _READ_WHOLE else value.ravel()[:_AVERAGED])
     if not (numpy and (is_a(value, "numpy", "ndarray") or is_a(value, "numpy", "generic"))):
         return None
     array = numpy.asarray(value)
-    if array.dtype.kind not in "biufV" or array.dtype.names or not array.size:
+    if array.dtype.kind not in "biufV" or array.dtype.names:
         return None
-    picked: list[float] = array.flat[:: _spacing(array.size)].astype(float).tolist()
-    return picked
+    if array.size <= 1:
+        return sample_of(array.item() if array.size else None)
+    # The script may have asked numpy to raise at an overflow.
+    with numpy.errstate(all="ignore"):
+        spread = array.flat[:: _spacing(array.size, _AVERAGED)].astype(float)
+        mean = abs(spread).sum() / len(spread)
+    return _of_values(spread[:: _spacing(len(spread), _PICKED)].tolist(), array.size, mean)
 
 
-def _of_a_tensor(tensor: Any) -> list[float] | None:
+def _of_a_tensor(tensor: Any) -> Sample | None:
     tensor = getattr(tensor, "_local_tensor", tensor)
-    if type(tensor).__name__ not in ("Tensor", "Parameter") or not tensor.numel():
+    if type(tensor).__name__ not in ("Tensor", "Parameter") or tensor.is_meta:
         return None
-    if tensor.is_meta or tensor.is_complex() or not tensor.is_contiguous():
+    if tensor.is_complex() or not tensor.is_contiguous():
         return None
-    picked: list[float] = tensor.detach().view(-1)[:: _spacing(tensor.numel())].tolist()
-    return list(map(float, picked))
+    if (size := tensor.numel()) <= 1:
+        return sample_of(tensor.item() if size else None)
+    spread = tensor.detach().view(-1)[:: _spacing(size, _AVERAGED // 8)].tolist()
+    mean = sum(map(abs, spread)) / len(spread)
+    return _of_values(spread[:: _spacing(len(spread), _PICKED)], size, mean)
 
 
-def _spacing(size: int) -> int:
+def _spacing(size: int, most: int) -> int:
     """Odd, so that a matrix is not sampled down one column."""
-    return -(-size // _MOST_VALUES) | 1
+    return -(-size // most) | 1
+
+
+def _of_an_optimizer(attributes: dict[str, Any]) -> Sample:
+    rates = [group.get("lr") or 0.0 for group in attributes["param_groups"]]
+    return OPTIMIZER, [len(attributes["state"]), sum(map(float, rates))]
+
+
+def _is_jax(value: Any) -> bool:
+    return type(value).__module__.startswith("jax") and hasattr(value, "is_deleted")
 
 
 def _of_a_generator(value: Any) -> bytes | None:
@@ -77,4 +161,9 @@ def _of_a_generator(value: Any) -> bytes | None:
         return repr([state.get("pos"), list(state.get("key", ())[:4]), state.get("state")]).encode()
     if is_a(value, "torch", "Generator"):
         return bytes(value.get_state()[:64].tolist())
+    if _is_jax(value) and not value.is_deleted():
+        # A key is a pair of such numbers, which may be wrapped.
+        key = getattr(value, "_base_array", value)
+        if key.dtype == "uint32" and key.shape[-1:] == (2,):
+            return bytes(sys.modules["numpy"].asarray(key).tobytes())
     return None

@@ -7,30 +7,34 @@ small containers. It reads dictionaries and slots directly, so it runs no proper
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
+import gc
 import itertools
 import os
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .. import helpers
 from . import values
 
 #: A snapshot ends after so many objects, and says that it left the rest out.
-_MOST_OBJECTS = 3000
+_MOST_OBJECTS = 4000
 _MOST_DEPTH = 14
 #: Of a container with more items than this, only the size is kept.
 _MOST_ITEMS, _MOST_KEYS = 16, 128
 _IS_A_FUNCTION = 1
 _OURS = __name__.partition(".")[0]
-_PLAIN = (type(None), str, bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
-#: Their objects hold nothing that is learnt. An optimizer's state is judged as a known part.
+#: These hold nothing further.
+_LEAVES = (int, float, bool, str, type(None))
+_PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
+#: Their objects hold nothing that is learnt.
 _PLUMBING = (
     *("threading", "multiprocessing", "logging", "_io", "socket", "subprocess", "asyncio", "queue"),
-    *("concurrent", "pathlib", "enum", "typing", "tqdm", "rich", "weakref", "_thread", _OURS),
-    *("torch.optim.", "torch.distributed", "torch.utils.tensorboard", "gymnasium.spaces", "orbax"),
+    *("concurrent", "pathlib", "typing", "tqdm", "rich", "weakref", "_thread", _OURS),
+    *("torch.distributed", "torch.utils.tensorboard", "gymnasium.spaces", "orbax"),
 )
 #: The generators that a library keeps for the whole process.
 _SHARED = {"random": ("random", "_inst"), "numpy.random": ("numpy.random.mtrand", "_rand")}
@@ -44,9 +48,18 @@ class Variable(NamedTuple):
     #: The variable whose value holds it; or else its frame, or the globals.
     owner: Any
     key: Any
-    #: `env` if an env holds it, and `module` for a tensor of a torch module.
+    #: `env` or `optimizer` if one holds it, and `module` for a tensor of a torch module.
     within: str = ""
     depth: int = 0
+    #: A nearer name of the same object.
+    alias: str = ""
+
+    @property
+    def is_too_large(self) -> bool:
+        """Whether it is a container whose items are not gone through."""
+        base = values.container_of(self.value)
+        most = _MOST_KEYS if base is dict else _MOST_ITEMS
+        return bool(base and base.__len__(self.value) > most)
 
 
 class Walk:
@@ -63,14 +76,19 @@ class Walk:
         the same objects as the script does, and they must keep the names that they had without it.
         """
         waiting: list[list[Variable]] = [[] for _ in range(_MOST_DEPTH + 3)]
-        waiting[0], seen, count = list(self._roots()), set(), 0
+        waiting[0], count = list(self._roots()), 0
+        names: dict[int, str] = {}
         for variable in itertools.chain.from_iterable(waiting[: _MOST_DEPTH + 1]):
             if (count := count + 1) > _MOST_OBJECTS:
                 self.is_cut = True
                 return
-            yield variable
-            if type(variable.value) not in (int, float, bool) and id(variable.value) not in seen:
-                seen.add(id(variable.value))
+            if type(variable.value) in _LEAVES:
+                yield variable
+            elif id(variable.value) in names:
+                yield variable._replace(alias=names[id(variable.value)])
+            else:
+                yield variable
+                names[id(variable.value)] = variable.name
                 # Another thread may change a container while it is read.
                 with contextlib.suppress(RuntimeError):
                     for inner in _inside(variable):
@@ -123,22 +141,27 @@ def _may_hold_state(value: Any) -> bool:
 @functools.lru_cache(maxsize=4096)
 def _is_of_interest(kind: Any) -> bool:
     module = str(type.__getattribute__(kind, "__module__"))
-    is_schedule = module.startswith("torch.optim.lr_scheduler")
-    return is_schedule or not (issubclass(kind, _PLAIN) or module.startswith(_PLUMBING))
+    return not (issubclass(kind, _PLAIN) or module.startswith(_PLUMBING))
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_an_env(kind: Any) -> bool:
-    return all(any(name in vars(base) for base in kind.__mro__) for name in ("step", "reset"))
+def _stands_for(kind: Any) -> str:
+    if str(kind.__module__).startswith("optax."):
+        return "optimizer"
+    has = [any(name in vars(base) for base in kind.__mro__) for name in ("step", "reset")]
+    return "env" * all(has)
 
 
 def _inside(outer: Variable) -> list[Variable]:
     value = outer.value
     kind: Any = type(value)
-    within = outer.within or "env" * _is_an_env(kind)
+    within = outer.within or _stands_for(kind)
     is_module = values.is_a(value, "torch.nn", "Module")
+    items = [] if outer.is_too_large else list(_items_of(value, is_module))
+    if is_module and not values.is_a(getattr(outer.owner, "value", None), "torch.nn", "Module"):
+        items.append((".training", "training", vars(value).get("training")))
     found = []
-    for suffix, key, item in _items_of(value, is_module):
+    for suffix, key, item in items:
         if _may_hold_state(item):
             place = "module" if is_module and values.is_a(item, "torch", "Tensor") else within
             depth = outer.depth + 1 + suffix.startswith("[")
@@ -148,27 +171,61 @@ def _inside(outer: Variable) -> list[Variable]:
 
 def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
     """For each: what its name adds to its owner's, its key there, and itself."""
-    kind = type(value)
+    kind: Any = type(value)
     if issubclass(kind, dict):
-        for key, item in list(dict.items(value)) if dict.__len__(value) <= _MOST_KEYS else ():
-            if type(key) in (str, int):
+        for key, item in list(dict.items(value)):
+            if type(key) in (str, int) or _is_a_key_of_numbers(key):
                 yield f"[{key!r}]", key, item
     elif issubclass(kind, (list, tuple)):
-        base = list if issubclass(kind, list) else tuple
         fields = getattr(kind, "_fields", ())
-        items = list(base.__iter__(value)) if base.__len__(value) <= _MOST_ITEMS else []
-        for place, item in enumerate(items):
+        for place, item in enumerate(list(values.container_of(value).__iter__(value))):
             yield f".{fields[place]}" if fields else f"[{place}]", place, item
     elif kind is types.FunctionType:
-        cells = value.__closure__ if helpers.is_own(value.__code__.co_filename) else None
-        for name, cell in zip(value.__code__.co_freevars, cells or ()):
-            with contextlib.suppress(ValueError):
-                yield f".{name}", cell, cell.cell_contents
-    elif not kind.__module__.startswith(("jax", "numpy", "random")) and not values.is_a(
-        value, "torch", "Tensor"
-    ):
+        yield from _in_a_closure(value)
+    elif _is_an_iterator(kind):
+        yield from _in_an_iterator(value)
+    elif not _is_read_whole(kind):
         for name, item in _attributes(value, is_module).items():
             yield f".{name}", name, item
+
+
+def _in_a_closure(function: Any) -> Iterator[tuple[str, Any, Any]]:
+    cells = function.__closure__ if helpers.is_own(function.__code__.co_filename) else None
+    for name, cell in zip(function.__code__.co_freevars, cells or ()):
+        with contextlib.suppress(ValueError):
+            yield f".{name}", cell, cell.cell_contents
+
+
+def _is_a_key_of_numbers(key: Any) -> bool:
+    return type(key) is tuple and all(type(each) is int for each in key)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_an_iterator(kind: Any) -> bool:
+    return kind.__module__ in ("builtins", "itertools") and "__next__" in vars(kind)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_read_whole(kind: Any) -> bool:
+    names = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
+    of_torch = names & {("torch", "Tensor"), ("torch", "Optimizer")}
+    of_arrays = kind.__module__.startswith(("jax", "numpy", "random"))
+    return bool(of_torch or of_arrays or issubclass(kind, enum.Enum))
+
+
+def _in_an_iterator(value: Any) -> Iterator[tuple[str, Any, Any]]:
+    """A generator's locals, and the iterators that any iterator takes its items from."""
+    if getattr(value, "gi_running", False):
+        return
+    frame = getattr(value, "gi_frame", None)
+    named = _locals_of(frame) if frame else {}
+    yield from ((f".{name}", name, item) for name, item in named.items() if name.isidentifier())
+    # Before Python 3.11 it is the frame that holds them, and `zip` has them in a tuple.
+    held = gc.get_referents(value, *filter(None, [frame]))
+    held += [item for each in held if type(each) is tuple for item in each[:_MOST_ITEMS]]
+    sources = {id(each): each for each in held if _is_an_iterator(cast(Any, type(each)))}
+    for place, source in enumerate(sources.values()):
+        yield f".source{place or ''}", None, source
 
 
 def _attributes(value: Any, is_module: bool) -> dict[str, Any]:

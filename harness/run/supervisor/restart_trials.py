@@ -1,32 +1,27 @@
 """Shows which suspects matter, by restarts that put their saved values back.
 
 Once the run is judged, it goes on to its next save, where the suspects' values are kept. Each trial
-then starts the command on those files. See `harness.observer.state.trial`.
+then starts the command on those files, and is held against one that put nothing back.
 """
 
 from __future__ import annotations
 
-import json
 import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
 
+import attrs
+
+from harness.core.evidence import Evidence
 from harness.core.history import events
+from harness.core.judge import losses, narrowing, resumes
+from harness.core.judge.narrowing import Outcome
+from harness.core.judge.suspects import Suspect
 from harness.core.judge.table import Judgement
 from harness.core.timing import timing_of
-from harness.observer import wire
-from harness.run.supervisor.snapshots import Restart, Snapshots
+from harness.run.supervisor import comparing
+from harness.run.supervisor.snapshots import Snapshots
+from harness.run.supervisor.trial_runs import Orders, TrialRuns, Untried
 from harness.run.supervisor.workload import Workload
-
-#: Trials that narrow down the suspects. Those that are then left over are reported together.
-_MOST_TRIALS = 12
-#: Two trials show nothing unless the weights had so many values in the part that both have.
-_LEAST_DIGESTS = 2
-
-
-class _Untried(Exception):
-    """The message says why."""
 
 
 def compare_and_try(
@@ -35,108 +30,144 @@ def compare_and_try(
     workload: Workload,
     let_saves_begin: Callable[[], None],
     serve: Callable[[], bool],
-    is_saving: Callable[[], bool] = bool,
+    is_saving: Callable[[], bool],
 ) -> bool:
     """Compare the state around the last restart. True if trials have ended the workload."""
-    came_back = judgement.verdict == "recovered" or judgement.missing_evidence
-    if not (came_back and (restart := snapshots.last_restart())):
+    evidence = snapshots.recorder.evidence
+    if not (_has_resumed(judgement, evidence) and (last := snapshots.last_restart())):
         return False
-    snapshots.recorder.record(restart.event)
-    if not restart.found.suspects:
+    compared = comparing.compare(last, evidence)
+    snapshots.recorder.record(compared.event)
+    if not compared.suspects:
         return False
     let_saves_begin()
-    timing = timing_of(snapshots.recorder.evidence)
-    trials = RestartTrials(snapshots.folder, workload, serve, timing.deadline + timing.settle)
-    snapshots.recorder.record(trials.run(restart))
+    timing = timing_of(evidence)
+    patience = timing.deadline + timing.settle
+    runs = TrialRuns(snapshots.folder, workload, serve, is_saving, patience)
+    # What a trial has changed must not get into a checkpoint of the user's.
+    trials = _Trials(runs, compared, may_save=not evidence.plan.writable)
+    snapshots.recorder.record(trials.run(looks_ahead=not losses.in_all(evidence)))
     return True
 
 
-class RestartTrials:
-    def __init__(
-        self, folder: Path, workload: Workload, serve: Callable[[], bool], patience: float
-    ) -> None:
-        """`serve` answers messages for a moment, and is false if the run has been cut short."""
-        self._folder, self._workload, self._serve = folder, workload, serve
-        self._patience, self._count = patience, 0
+def _has_resumed(judgement: Judgement, evidence: Evidence) -> bool:
+    if judgement.verdict == "regressed":
+        return not any(resume.from_scratch for resume in resumes.of(evidence))
+    return judgement.verdict == "recovered" or bool(judgement.missing_evidence)
 
-    def run(self, restart: Restart) -> events.Tried:
-        self._restart, found = restart, restart.found
+
+class _Trials:
+    def __init__(self, runs: TrialRuns, compared: comparing.Compared, may_save: bool) -> None:
+        self._runs, self._suspects = runs, compared.suspects
+        self._orders = Orders(compared.event.process, compared.watched, may_save=may_save)
+        self._constants = [each.name for each in compared.event.suspects if each.constant]
+        #: Those that were put back in a trial whose updates stayed the same.
+        self._harmless: set[str] = set()
+
+    def run(self, looks_ahead: bool) -> events.Tried:
+        names = list(self._suspects)
         try:
-            kept = self._keep_values()
-            names = [name for name, parts in found.suspects.items() if kept.issuperset(parts)]
-            self._baseline = self._trial([])
-            if not self._changes_updates(names):
-                return events.Tried(harmless=names)
-            if self._differs(self._trial([])):
+            if not self._orders.watched:
+                raise Untried("no weights were seen that a trial could watch")
+            self._runs.keep(self._orders.watcher, self._targets(names))
+            if (outcome := self._first_outcome(names)) is None:
                 why = "two restarts from one checkpoint do not make the same updates"
                 return events.Tried(untried=why, repeats=False)
-            proved, harmless = self._narrowed(names)
-        except _Untried as reason:
+            found = narrowing.culprits(names, outcome, self._outcome)
+            seeds = self._seeds_among(found.proved)
+            proved = [name for name in found.proved if name not in seeds]
+            ahead = self._counts_that_matter_later() if looks_ahead and not found.proved else []
+        except Untried as reason:
             return events.Tried(untried=str(reason))
-        return events.Tried(proved, harmless)
+        harmless = self._harmless.difference(found.proved, found.unknown, ahead)
+        why_not = "with them put back, it failed or saved before any update" * bool(found.unknown)
+        listed = [name for name in names if name in harmless]
+        return events.Tried(proved + ahead, listed, ahead, seeds, why_not or None)
 
-    def _keep_values(self) -> set[str]:
-        names = [part for parts in self._restart.found.suspects.values() for part in parts]
-        if not self._restart.found.restored:
-            raise _Untried("no weights were seen that a trial could watch")
-        self._write("keep.json", {"pid": self._restart.pid, "names": names})
-        return set(self._await("kept.json", "it did not save again in time"))
+    def _first_outcome(self, names: list[str]) -> Outcome | None:
+        """With all of them put back. None if trials differ anyway."""
+        alone = all(list(places) == [self._orders.watcher] for places in self._suspects.values())
+        for clock in (None, time.time()):
+            self._orders = attrs.evolve(self._orders, clock=clock, may_fork=alone and not clock)
+            try:
+                self._take_a_baseline()
+            except Untried:
+                if clock:
+                    return None
+                raise
+            outcome = self._outcome(names)
+            if outcome is not Outcome.DIFFERS or self._outcome([]) is not Outcome.DIFFERS:
+                return outcome
+        return None
 
-    def _narrowed(self, names: list[str]) -> tuple[list[str], list[str]]:
-        """Of names that together change the updates: those that do, and those that do not."""
-        if len(names) == 1 or self._count >= _MOST_TRIALS:
-            return names, []
-        halves = names[: len(names) // 2], names[len(names) // 2 :]
-        first = self._changes_updates(halves[0])
-        changing = first, not first or self._changes_updates(halves[1])
-        proved: list[str] = []
-        harmless: list[str] = []
-        for half, changes in zip(halves, changing):
-            found = self._narrowed(half) if changes else ([], half)
-            proved, harmless = proved + found[0], harmless + found[1]
-        return proved, harmless
+    def _take_a_baseline(self) -> None:
+        self._baseline = self._runs.run(self._orders)
+        if len(set(self._baseline.digests.values())) < 2:
+            raise Untried("a restart makes no update before it saves")
 
-    def _changes_updates(self, names: list[str]) -> bool:
-        return bool(names) and self._differs(self._trial(names))
+    def _parts(self, names: Sequence[str]) -> dict[str, list[Suspect]]:
+        """By place."""
+        parts: dict[str, list[Suspect]] = {}
+        for name in names:
+            for place, own in self._suspects[name].items():
+                parts.setdefault(place, []).extend(own)
+        return parts
 
-    def _differs(self, digests: dict[int, int]) -> bool:
-        shared = digests.keys() & self._baseline.keys()
-        if any(digests[count] != self._baseline[count] for count in shared):
-            return True
-        if len({digests[count] for count in shared}) < _LEAST_DIGESTS:
-            raise _Untried("a restart makes too few updates before it saves")
-        return False
+    def _targets(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {place: [x.target for x in own] for place, own in self._parts(names).items()}
 
-    def _trial(self, names: list[str]) -> dict[int, int]:
-        found, self._count = self._restart.found, self._count + 1
-        parts = [part for name in names for part in found.suspects[name]]
-        weights = [name for name in found.restored if found.saved.values[name].within == "module"]
-        orders = {
-            "place": self._restart.place,
-            "put back": parts,
-            "watched": weights or found.restored,
-        }
-        self._workload.end_remains()
-        variables = {wire.TRIAL: str(self._write("orders.json", orders)), "PYTHONHASHSEED": "0"}
-        self._workload.start(resumes=True, **variables)
-        answer = self._await("trial.json", "a restart trial did not come to its updates")
-        if missed := set(parts).difference(answer["put back"]):
-            raise _Untried(f"{min(missed)} could not be put back")
-        return dict(answer["digests"])
+    def _outcome(self, names: Sequence[str], far_ahead: Sequence[str] = ()) -> Outcome:
+        parts = self._parts(names).items()
+        orders = attrs.evolve(
+            self._orders,
+            put_back={place: {x.target: x.when for x in own} for place, own in parts},
+            earlier={place: {x.target: x.course.saved[0] for x in own} for place, own in parts},
+            far_ahead=self._targets(far_ahead),
+            baseline=list(self._baseline.digests.items()),
+        )
+        answer = self._runs.run(orders)
+        outcome = narrowing.outcome_of(self._baseline.digests, answer.digests, answer.status)
+        if outcome is Outcome.SAME:
+            self._harmless |= {
+                name
+                for name in names
+                if any(map(answer.changed.intersection, self._targets([name]).values()))
+            }
+        return outcome
 
-    def _write(self, name: str, content: Any) -> Path:
-        (draft := self._folder / "draft").write_text(json.dumps(content), "ascii")
-        return draft.replace(self._folder / name)
+    def _integers(self, names: Sequence[str]) -> list[str]:
+        def is_one(name: str) -> bool:
+            parts = (part for own in self._suspects[name].values() for part in own)
+            return all(part.course.value.kind == "integer" for part in parts)
 
-    def _await(self, name: str, otherwise: str) -> Any:
-        path, limit = self._folder / name, time.monotonic() + self._patience
-        while not path.exists():
-            if (
-                time.monotonic() > limit
-                or self._workload.child.poll() is not None
-                or not self._serve()
-            ):
-                raise _Untried(otherwise)
-        answer = json.loads(path.read_bytes())
-        path.unlink()
-        return answer
+        return list(filter(is_one, names))
+
+    def _seeds_among(self, proved: list[str]) -> list[str]:
+        """Constants that have another value at each start from one checkpoint."""
+        if not (names := self._integers([name for name in proved if name in self._constants])):
+            return []
+        # With a baseline that cannot be followed, a trial ends at once.
+        orders = Orders(self._orders.watcher, [], report=self._targets(names), baseline=[(0, 0)])
+        one, other = (self._runs.run(attrs.evolve(orders, seed=n)).started_with for n in (1, 2))
+        return [name for name in names if one.get(name) != other.get(name)]
+
+    def _counts_that_matter_later(self) -> list[str]:
+        """Those that end training, or change its updates, once they have grown large."""
+        harmless = [name for name in self._suspects if name in self._harmless]
+        # A constant such as `start_step` may carry a count over, which then has to start anew.
+        is_safe = self._orders.may_save and not self._integers(self._constants)
+        if not (is_safe and (counts := self._integers(harmless))):
+            return []
+        made: list[Outcome] = []
+
+        def outcome(names: Sequence[str]) -> Outcome:
+            if made and not self._runs.waiting:
+                # That trial may have saved, and the next will start from there.
+                self._take_a_baseline()
+            made.append(self._outcome(harmless, far_ahead=names))
+            return made[-1]
+
+        try:
+            return narrowing.culprits(counts, outcome(counts), outcome).proved
+        except Untried:
+            return counts if made[:1] == [Outcome.DIFFERS] else []

@@ -1,20 +1,17 @@
-"""Keeps a run's snapshots in memory, and records what they show of its last restart.
-
-The history gets only names and single numbers, never the sampled values.
-"""
+"""Keeps a run's snapshots in memory, and picks those on each side of its last restart."""
 
 from __future__ import annotations
 
-import ast
-import collections
-import contextlib
+import math
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import attrs
+
 from harness.core.history import events
 from harness.core.judge import suspects
-from harness.core.judge.suspects import Comparison, Snapshot, Value
+from harness.core.judge.courses import Restart, Snapshot, Value
 from harness.core.roles import Save
 from harness.run.recorder import Recorder
 from harness.run.supervisor.inbox import Message
@@ -23,19 +20,35 @@ from harness.run.supervisor.inbox import Message
 _MOST = 400
 
 
-class Restart(NamedTuple):
-    #: The process after the restart, and what it has in common with the one before.
+@attrs.define(eq=False)
+class _Process:
     pid: int
+    #: What it has in common with the process that does its work after a restart.
     place: str
-    found: Comparison
-    event: events.Compared
+    only_envs: bool
+    snapshots: list[Snapshot] = attrs.Factory(list)
+    #: What its last snapshot could not read, and the script's own files that it was running.
+    unread: list[str] = attrs.Factory(list)
+    files: list[str] = attrs.Factory(list)
+
+    @property
+    def began(self) -> float:
+        return self.snapshots[0].t
+
+
+class LastRestart(NamedTuple):
+    #: By place. The first is that of the process that saves.
+    places: dict[str, Restart]
+    #: The save that it resumed from.
+    save: Save
+    unread: list[str]
+    files: list[str]
 
 
 class Snapshots:
     def __init__(self, recorder: Recorder, folder: Path) -> None:
         self.recorder, self.folder = recorder, folder
-        self._lives: dict[int, list[Snapshot]] = collections.defaultdict(list)
-        self._told: dict[int, Message] = {}
+        self._processes: dict[int, _Process] = {}
 
     def briefing(self) -> dict[str, Any] | None:
         """What the observer needs to take them, from the control. None if it is to take none.
@@ -49,83 +62,84 @@ class Snapshots:
             return None
         drivers = {life.pid for life in control.lives("driver")}
         savers = {save.pid for save in control.saves_of_training()}
-        in_workers = bool(savers - drivers) and not control.updates
+        if not (saves_begun := self.folder / "saves").exists():
+            saves_begun.write_bytes(bytes(8))
         return {
             "folder": str(self.folder),
             "updates": bool(control.updates),
-            "in workers": in_workers,
+            "in workers": bool(savers - drivers) and not control.updates,
         }
 
     def add(self, message: Message) -> None:
+        if message["moment"] == "start":
+            self._processes.pop(message.pid, None)
+            self._processes[message.pid] = _Process(
+                message.pid, message["place"], message["only_envs"]
+            )
+        process = self._processes[message.pid]
         values = {name: Value(*fields) for name, fields in message["variables"].items()}
-        life, moment = self._lives[message.pid], message["moment"]
-        if moment == "start":
-            life.clear()
-        life.append(Snapshot(self.recorder.now(), moment, values, message["resets"]))
-        del life[_MOST // 2 : len(life) - _MOST // 2]
-        self._told[message.pid] = message
+        rest = (message[name] for name in Snapshot._fields[3:])
+        taken = process.snapshots
+        taken.append(Snapshot(self.recorder.now(), message["moment"], values, *rest))
+        del taken[_MOST // 2 : len(taken) - _MOST // 2]
+        process.unread, process.files = message["unread"], message["files"]
 
-    def last_restart(self) -> Restart | None:
-        """Of a process that had saved. None if there was none."""
+    def last_restart(self) -> LastRestart | None:
+        """None if nothing that had been saved was started again."""
         evidence = self.recorder.evidence
-        for pid, new in reversed(self._lives.items()):
-            place = self._told[pid]["place"]
-            earlier = [
-                (save, self._lives[save.pid])
-                for save in evidence.saves_of_training()
-                if save.pid != pid and save.pid in self._told
-                if self._told[save.pid]["place"] == place and self._lives[save.pid][-1].t < new[0].t
-            ]
-            if earlier and evidence.firings and new[0].t > evidence.struck:
-                save, old = self._resumed_from(pid, earlier)
-                return self._compared(pid, old, new, save)
+        newest = {each.place: each for each in self._processes.values()}
+        restarted = [each for each in newest.values() if each.began > evidence.struck]
+        savers = {self._place_of(save) for save in evidence.saves_of_training()}
+        learners = (each for each in reversed(restarted) if not each.only_envs)
+        for new in sorted(learners, key=lambda each: each.place not in savers):
+            if save := self._resumed_from(new):
+                others = [each for each in restarted if each is not new]
+                found = {each: self._restart(each, save) for each in (new, *others)}
+                places = {each.place: restart for each, restart in found.items() if restart}
+                return LastRestart(places, save, new.unread, new.files)
         return None
 
-    def _resumed_from(
-        self, pid: int, earlier: list[tuple[Save, list[Snapshot]]]
-    ) -> tuple[Save, list[Snapshot]]:
-        """The save that it read. With no known learner to show a fall back, the newest."""
+    def _place_of(self, save: Save) -> str | None:
+        return self._processes[save.pid].place if save.pid in self._processes else None
+
+    def _restart(self, new: _Process, save: Save) -> Restart | None:
+        """None if it follows no process that was at work at that save."""
+        earlier = [
+            each
+            for each in self._processes.values()
+            if each.place == new.place and each.began < save.began
+            if each.snapshots[-1].t < new.began
+        ]
+        if not earlier or save.began > new.began:
+            return None
+        old = max(earlier, key=lambda each: (each.pid == save.pid, each.began)).snapshots
+        saves = self.recorder.evidence.saves.values()
+        later = [each.began for each in saves if each.pid == save.pid and each.began > save.began]
+        saved = suspects.snapshot_of(old, save.began, min(later, default=math.inf))
+        return Restart(old, new.snapshots, saved)
+
+    def _resumed_from(self, new: _Process) -> Save | None:
+        """The save that it read, or else the newest."""
         evidence = self.recorder.evidence
-        loads = [load for load in evidence.all(events.Loading) if load.pid == pid]
-        read = list(map(evidence.save_read_by, loads)) if evidence.updates else []
-        return ([pair for pair in earlier if any(pair[0] is save for save in read)] or earlier)[-1]
-
-    def _compared(self, pid: int, old: list[Snapshot], new: list[Snapshot], save: Save) -> Restart:
-        found, told = suspects.compare(old, new, save.ended or save.began), self._told[pid]
-
-        def described(name: str, parts: list[str]) -> events.Variable:
-            pairs = [(found.saved.values[part], new[0].values[part]) for part in parts]
-            before, after = min(
-                pairs, key=lambda pair: ("size", "number", "array").index(pair[0].kind)
-            )
-            kinds = {"model" if v.within == "module" else v.kind for v, _ in pairs}
-            kind = next(each for each in ("model", "array", "size", "number") if each in kinds)
-            was, now = (float(f"{suspects.level_of(each):.9g}") for each in (before, after))
-            return events.Variable(name, kind, was, now, _line_that_sets(name, told["files"]))
-
-        event = events.Compared(
-            process=told["place"],
-            values=found.compared,
-            unread=told["unread"],
-            restored=len(found.restored),
-            exactly=sum(found.saved.values[name] == new[0].values[name] for name in found.restored),
-            suspects=[described(name, parts) for name, parts in found.suspects.items()],
-            generators=found.generators,
-            difference=suspects.first_difference(old, new, found),
-        )
-        return Restart(pid, told["place"], found, event)
+        restarts = {save: self._restart(new, save) for save in evidence.saves_of_training()}
+        earlier = {save: restart for save, restart in restarts.items() if restart}
+        own = [save for save in earlier if self._place_of(save) == new.place] or list(earlier)
+        loads = [load for load in evidence.all(events.Loading) if load.pid == new.pid]
+        read = [save for save in own if any(evidence.save_read_by(x) is save for x in loads)]
+        if not read:
+            return own[-1] if own else None
+        # It may read an exported model too, which was saved at another update.
+        chosen = max(reversed(read), key=lambda save: _equal_values(earlier[save]))
+        if evidence.updates:
+            return chosen
+        # No known learner is there to show that it fell back, so it is held to the newest.
+        return [save for save in own if _names(save) == _names(chosen)][-1]
 
 
-def _line_that_sets(name: str, files: list[str]) -> str | None:
-    """The first assignment, in the script's own files, to the last name in it that has one."""
-    targets = []
-    for file in files:
-        with contextlib.suppress(OSError, SyntaxError, ValueError):
-            nodes = ast.walk(ast.parse(Path(file).read_bytes()))
-            stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
-            targets += sorted((node.lineno, ast.unparse(node), file) for node in stored)  # type: ignore[attr-defined]
-    for word in reversed(re.findall(r"[^\W\d]\w*", name)):
-        for line, target, file in targets:
-            if target.rpartition(".")[2] == word:
-                return f"{Path(file).name}:{line}"
-    return None
+def _equal_values(restart: Restart) -> int:
+    now = restart.new[0].values
+    return sum(now.get(name) == value for name, value in restart.saved.values.items())
+
+
+def _names(save: Save) -> set[str]:
+    return {re.sub(r"\d+", "", path) for path in save.paths}

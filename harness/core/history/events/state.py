@@ -43,34 +43,54 @@ class State(Event, tag="state"):
 
 
 class Variable(msgspec.Struct, omit_defaults=True):
-    """One that had been building up before a restart, and is back where it began."""
+    """One of the script's, or an object that holds several, around a restart."""
 
     #: In the script's own words, such as `agent.memory`.
     name: str
-    #: `number`, the `size` of a container, `array`, or `model` for the tensors of a torch module.
+    #: `number`, the `size` of a container, `array`, `optimizer`, or `model` for the tensors of a
+    #: torch module.
     kind: str
-    #: The number, the size, or the mean size of an array's values.
-    before: float
-    after: float
+    #: The number, the size, or the mean size of an array's values. None if it has none.
+    before: Optional[float]
+    after: Optional[float]
     #: The file and the line that first set it.
     where: Optional[str] = None
+    #: It never moves, and the restart gave it another value.
+    constant: bool = False
+    #: Times, each with its level then: before the restart, and after it.
+    course: list[list[tuple[float, float]]] = []
+
+
+class WorseBest(msgspec.Struct):
+    """A file is written whenever a score is the best so far, and the restart forgot that score."""
+
+    path: str
+    name: str
+    #: The score of the model that was written over, and of the one that took its place.
+    before: float
+    after: float
 
 
 class Compared(Event, tag="compared"):
-    """The snapshot after the run's last restart, held against that of its checkpoint."""
+    """The snapshots after the run's last restart, held against those of its checkpoint."""
 
+    #: The one that saves, and the others.
     process: str
     #: How many were compared; how many of those are arrays that built up and are not lost; and how
     #: many of these are the same as at the save, bit for bit.
     values: int
     restored: int
     exactly: int
+    other_processes: list[str] = []
     suspects: list[Variable] = []
+    #: Some of those that came back.
+    kept: list[Variable] = []
     unread: list[str] = []
     #: Those that repeat what they drew at the first start.
     generators: list[str] = []
     #: The first array that differs after the next updates. Empty if none does; None if unknown.
     difference: Optional[str] = None
+    worse_best: Optional[WorseBest] = None
 
 
 class Tried(Event, tag="tried"):
@@ -79,7 +99,11 @@ class Tried(Event, tag="tried"):
     #: Those that changed the next updates, and those that did not.
     proved: list[str] = []
     harmless: list[str] = []
-    #: Why that could not be told.
+    #: Of the proved: the counts that changed them only when they were set far ahead.
+    far_ahead: list[str] = []
+    #: Numbers that change them too, and are drawn anew at each start.
+    seeds: list[str] = []
+    #: Why the others could not be tried.
     untried: Optional[str] = None
     #: False if two restarts with nothing put back made different updates.
     repeats: bool = True
@@ -90,3 +114,5 @@ class Acting(Event, tag="acting"):
 
     runner: str
     weights: str
+    #: They were made in the runner's process, and nothing has been loaded into them.
+    new: bool = False

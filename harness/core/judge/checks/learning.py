@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import losses, restarts, resumes, variables
 from harness.core.judge.case import Case
@@ -29,7 +30,7 @@ def check(case: Case) -> Finding:
     found = resumes.of(evidence)
     lost, unknown = _losses(case, found)
     fell_back = _fell_back(case, found)
-    if reason := fell_back or _without(lost, evidence.plan.allow_loss):
+    if reason := fell_back or _without(lost, evidence):
         sure = case.held or case.stop > max(x.start.t for x in found) + _SURE_AFTER
         # A crash would outrank it, so it is final only once training goes on.
         final = sure and case.back is not None and not case.relapses
@@ -126,6 +127,7 @@ def _fell_back(case: Case, found: list[resumes.Resume]) -> str | None:
     return None
 
 
-def _without(lost: list[losses.Loss], allowed: tuple[str, ...]) -> str | None:
-    names = [loss.name for loss in lost if not loss.is_among(allowed)]
+def _without(lost: list[losses.Loss], evidence: Evidence) -> str | None:
+    if names := [loss.name for loss in lost if not variables.part_may_be_lost(loss, evidence)]:
+        names += [each.name for each in variables.to_mend(evidence)]
     return f"training resumed, but lost {', '.join(names)}" if names else None

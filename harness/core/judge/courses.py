@@ -1,0 +1,216 @@
+"""How one variable moves: in the process that saved, and in the one that followed it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Numbers = Sequence[float]
+
+#: A value builds up if, from one snapshot to the next, it usually moves less than this share of the
+#: way that it has come. Noise moves about as far as it has come, and a counter a sixth of it.
+_STEADY = 0.6
+#: A value is slow if a few updates nearly always move it less than this share of that way.
+_SLOW = 0.25
+#: A value is at a place if it is within this share of its way from it.
+_NEAR = 0.1
+#: A jump counts at this many times the largest move that the value makes with no fault.
+_TIMES = 3
+#: Fewer episodes, values or moves than this show no habit.
+FEW = 3
+
+
+class Value(NamedTuple):
+    #: `number`, `integer` and `clock` have one number, and `unset` none. `size` has the length of a
+    #: container, or what an iterator has left. `label` and `generator` have a digest. `array` has
+    #: some of its values, its size, and their mean size. `optimizer` has how many tensors it keeps
+    #: state for, and its rate.
+    kind: str
+    numbers: Numbers
+    #: `env`, `module`, `optimizer`, `observation` for what an env has just returned, or nothing.
+    within: str = ""
+    #: A nearer name of the same object.
+    alias: str = ""
+
+
+class Snapshot(NamedTuple):
+    t: float
+    #: `start`, `save`, `sample`, `episode` for a sample as one begins, or `later` for one that was
+    #: taken a few updates after another.
+    moment: str
+    values: dict[str, Value]
+    resets: int = 0
+    #: Its number in its process, and that of the one which a `later` one follows.
+    number: int = 0
+    follows: int | None = None
+    #: Whether it follows a save by the thread that trains, and so is of the update that was saved.
+    saved_itself: bool = False
+
+
+class Restart:
+    """The snapshots of a process that was at work at a save, and of the one that took its place."""
+
+    def __init__(self, old: Sequence[Snapshot], new: Sequence[Snapshot], saved: Snapshot) -> None:
+        self.old, self.new, self.saved = old, new, saved
+        #: Each snapshot that has a `later` one, with that.
+        self.pairs = [
+            (each, later)
+            for life in (old, new)
+            for later in life
+            for each in life
+            if each.number == later.follows
+        ]
+        self.has_episodes = old[-1].resets + new[-1].resets >= FEW
+
+    def later_than(self, snapshot: Snapshot) -> Snapshot | None:
+        return next((later for each, later in self.pairs if each is snapshot), None)
+
+
+def owners_of(name: str) -> list[str]:
+    """The outermost first."""
+    return [name[: mark.start()] for mark in re.finditer(r"[.\[]", name)]
+
+
+class Course:
+    """A variable that is `None`, or whose owner is `None` or empty, counts as zero."""
+
+    def __init__(self, name: str, restart: Restart) -> None:
+        self.name, self._restart = name, restart
+        self.value = restart.saved.values[name]
+        self.saved = self.value.numbers
+        self.first, self.now = self._at_start(restart.old), self._at_start(restart.new)
+        self.first_later, self.now_later = (
+            self.at(restart.later_than(life[0])) for life in (restart.old, restart.new)
+        )
+
+    def at(self, snapshot: Snapshot | None) -> Numbers | None:
+        if snapshot is None:
+            return None
+        value = snapshot.values.get(self.name)
+        if value and len(value.numbers) == len(self.saved):
+            return value.numbers
+        return [0.0] * len(self.saved) if self.unset_owner(snapshot) else None
+
+    def unset_owner(self, snapshot: Snapshot) -> str | None:
+        for name in self._names:
+            value = snapshot.values.get(name)
+            if value and (value.kind == "unset" or self._is_yet_to_be_filled(name, value)):
+                return name
+        return None
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return [*owners_of(self.name), self.name]
+
+    def _is_yet_to_be_filled(self, name: str, value: Value) -> bool:
+        """A container that is emptied now and then holds a batch."""
+        if name == self.name or value.kind != "size" or value.numbers[0]:
+            return False
+        for life in (self._restart.old, self._restart.new):
+            sizes = [sum(each.values[name].numbers) for each in life if name in each.values]
+            if sizes != sorted(sizes):
+                return False
+        return True
+
+    def _at_start(self, life: Sequence[Snapshot]) -> Numbers | None:
+        """An array that was donated to the first update is seen only after it."""
+        found = self.at(life[0])
+        if found is None and self.value.kind == "array":
+            return self.at(self._restart.later_than(life[0]))
+        return found
+
+    def _series(self, snapshots: Sequence[Snapshot]) -> list[Numbers]:
+        return [numbers for numbers in map(self.at, snapshots) if numbers is not None]
+
+    @functools.cached_property
+    def seen(self) -> list[Value]:
+        snapshots = (*self._restart.old, *self._restart.new)
+        return [each.values[self.name] for each in snapshots if self.name in each.values]
+
+    def is_a_clock(self) -> bool:
+        return all(each.kind == "clock" for each in self.seen if any(each.numbers))
+
+    def never_moves(self, life: Sequence[Snapshot]) -> bool:
+        series = self._series(life)
+        return all(numbers == series[0] for numbers in series)
+
+    def builds_up(self, surely: bool = False) -> bool:
+        """Whether it moves steadily away from its start, and never comes back."""
+        shares = []
+        for life in (self._restart.old, self._restart.new[self.is_undone() :]):
+            if _comes_back(self._series(life)):
+                return False
+            spaced = self._series([each for each in life if each.moment != "later"])
+            for place in range(max(1, len(spaced) // 2), len(spaced)):
+                if way := math.dist(spaced[0], spaced[place]):
+                    shares.append(math.dist(spaced[place - 1], spaced[place]) / way)
+        return bool(shares) and statistics.median(shares) < (_SLOW if surely else _STEADY)
+
+    def is_slow(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> bool:
+        """Whether it outlasts episodes and updates, as a place in the data does, or a rate that
+        adapts. The weights changed within each of the `pairs`.
+        """
+        start, restart = self.first or [], self._restart
+        moves = [(one, other) for one, other in self._moves(pairs) if one != start]
+        slow = sum(math.dist(a, b) < _SLOW * math.dist(start, a) for a, b in moves)
+        if len({tuple(one) for one, _ in moves}) < FEW or slow < (1 - _SLOW) * len(moves):
+            return False
+        if not restart.old[-1].resets:
+            return True
+        snapshots = (*restart.old, *restart.new)
+        beginnings = self._series([each for each in snapshots if each.moment == "episode"])
+        usual = statistics.median(math.dist(start, one) for one, _ in moves)
+        away = sum(math.dist(start, each) > _NEAR * usual for each in beginnings)
+        return away >= max(FEW, len(beginnings) / 2)
+
+    def _moves(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[tuple[Numbers, Numbers]]:
+        found = ((self.at(one), self.at(other)) for one, other in pairs)
+        return [(one, other) for one, other in found if one and other]
+
+    def is_set_up(self) -> bool:
+        """Whether the first updates give it its value, as a cache, or work it out from others."""
+        if self.saved == self.first_later:
+            return True
+        return self._is_near_saved(self.now_later) and not (
+            self._is_near_saved(self.first_later) or self._is_near_saved(self.now)
+        )
+
+    def _is_near_saved(self, numbers: Numbers | None) -> bool:
+        way = math.dist(self.first or [], self.saved)
+        return numbers is not None and math.dist(numbers, self.saved) <= _NEAR * way
+
+    def went_back(self, numbers: Numbers | None) -> bool:
+        """Whether these are more than halfway back to its start."""
+        start = self.first or []
+        return numbers is not None and math.dist(start, numbers) < math.dist(start, self.saved) / 2
+
+    def is_undone(self) -> bool:
+        """Whether it was loaded, and the first updates took it back to its start."""
+        return self.now == self.saved and self.went_back(self.now_later)
+
+    def jumped(self, is_in_step: bool) -> bool:
+        """Whether the restart took it much further than it moves by itself.
+
+        `is_in_step` says that the snapshot of the save is of the very update that was saved.
+        """
+        moves = [math.dist(*pair) for pair in self._moves(self._restart.pairs)]
+        # One that moves only now and then, as a target network does, may be due for a move.
+        if not (is_in_step and len(moves) >= FEW and statistics.median(moves)):
+            spaced = [each for each in self._restart.old if each.moment != "later"]
+            place = sum(each.t < self._restart.saved.t for each in spaced)
+            near = self._series(spaced[max(0, place - 2) : place + 3])
+            moves = [math.dist(self.saved, each) for each in near]
+        return math.dist(self.saved, self.now or []) > _TIMES * max(moves, default=0.0)
+
+
+def _comes_back(series: Sequence[Numbers]) -> bool:
+    ways, furthest = [math.dist(series[0], each) for each in series], 0.0
+    for way in ways:
+        furthest = max(furthest, way)
+        if way <= _NEAR * furthest and furthest >= max(ways) / 2 > 0:
+            return True
+    return False

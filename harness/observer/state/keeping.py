@@ -1,0 +1,81 @@
+"""Keeps the values that restart trials will put back, once the judged run is over.
+
+The supervisor and the script's processes talk through files in a private folder, which is removed
+with the run. `keep.json` asks for values, each place leaves them in a pickle of its own, and
+`kept.json` says that all are there.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import os
+import time
+import zlib
+from typing import Any, NoReturn
+
+from .. import link, workers
+from . import putting_back
+from .variables import Walk
+
+
+def place() -> str:
+    """The same for a process and for the one that does its work after a restart."""
+    return f"{workers.process_pool()} {os.environ.get('RANK', '')}".strip()
+
+
+def path_of(name: str, of_place: str | None = None) -> str:
+    own = "" if of_place is None else f"-{zlib.crc32(ascii(of_place).encode())}"
+    return f"{link.run()['snapshots']['folder']}{os.sep}{name}{own}"
+
+
+def write(path: str, content: bytes) -> None:
+    with io.BufferedWriter(io.FileIO(draft := f"{path}.{os.getpid()}.draft", "w")) as file:
+        file.write(content)
+    os.replace(draft, path)  # noqa: PTH105
+
+
+def read(path: str) -> bytes:
+    with io.FileIO(path) as file:
+        return file.readall()
+
+
+def wait_to_be_ended(answer: str) -> NoReturn:
+    write(path_of(answer), b"{}")
+    time.sleep(600)
+    os._exit(70)
+
+
+def keep_if_asked() -> None:
+    """The process that saves then stops, so that the files and its values are of one save."""
+    try:
+        asked = json.loads(read(path_of("keep.json")))
+    except FileNotFoundError:
+        return
+    if names := asked["names"].get(place()):
+        _keep(names)
+    others = (path_of("values", each) for each in asked["names"])
+    if asked["saver"] == place() and all(map(os.path.exists, others)):
+        wait_to_be_ended("kept.json")
+
+
+def _keep(names: list[str]) -> None:
+    import pickle
+
+    kept = {}
+    for variable in [each for each in Walk() if each.name in names]:
+        # One that cannot be pickled is found to be missing, and is then not tried.
+        with contextlib.suppress(Exception):
+            kept[variable.name] = pickle.dumps(putting_back.to_keep(variable.value), -1)
+    write(path_of("values", place()), pickle.dumps(kept, -1))
+
+
+def kept_values(of_place: str | None) -> dict[str, Any]:
+    import pickle
+
+    kept = {}
+    for name, pickled in pickle.loads(read(path_of("values", of_place))).items():
+        with contextlib.suppress(Exception):
+            kept[name] = pickle.loads(pickled)
+    return kept

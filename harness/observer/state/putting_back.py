@@ -1,0 +1,115 @@
+"""Gives a variable of a running script another value. Only restart trials do that."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import types
+from typing import Any
+
+from . import values
+from .variables import Variable
+
+
+def to_keep(value: Any) -> Any:
+    """What `put_back` will need of it."""
+    if values.is_a(value, "torch.optim", "Optimizer"):
+        return value.state_dict()
+    if type(value) in values.ITERATORS:
+        return value.__length_hint__()
+    return values.count_of(value) if type(value) is itertools.count else value
+
+
+def put_back(variable: Variable, saved: Any) -> None:
+    """In place where that can be done, as others may hold the same object."""
+    now = variable.value
+    holder: Any = getattr(variable.owner, "value", None)
+    same_shape = getattr(now, "shape", None) == getattr(saved, "shape", ())
+    if values.is_a(now, "torch.optim", "Optimizer"):
+        now.load_state_dict(saved)
+    elif type(now) in values.ITERATORS:
+        while now.__length_hint__() > saved:
+            next(now)
+    elif type(now) is itertools.count:
+        while values.count_of(now) < saved:
+            next(now)
+    elif values.is_a(now, "torch", "Tensor") and same_shape:
+        now.data.copy_(saved.data)
+    elif values.is_a(now, "numpy", "ndarray") and same_shape and now.flags.writeable:
+        now[...] = saved
+    elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
+        now.clear()
+        (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
+    elif variable.key == "training" and values.is_a(holder, "torch.nn", "Module"):
+        holder.train(saved)
+    else:
+        _bind(variable, saved)
+
+
+def _bind(variable: Variable, saved: Any) -> None:
+    owner, key = variable.owner, variable.key
+    if not isinstance(owner, Variable):
+        _bind_name(owner, key, saved)
+        _shift_loop(owner, key, _difference(saved, variable.value))
+    elif isinstance(owner.value, types.GeneratorType):
+        _bind_name(owner.value.gi_frame, key, saved)
+    elif isinstance(key, types.CellType):
+        key.cell_contents = saved
+    elif isinstance(owner.value, (dict, list)):
+        owner.value[key] = saved
+    elif isinstance(owner.value, tuple):
+        items = [*owner.value[:key], saved, *owner.value[key + 1 :]]
+        _bind(owner, getattr(type(owner.value), "_make", tuple)(items))
+    elif values.is_a(owner.value, "torch.nn", "Module"):
+        setattr(owner.value, key, saved)
+    else:
+        object.__setattr__(owner.value, key, saved)
+
+
+def _difference(saved: Any, now: Any) -> int:
+    return saved - now if type(saved) is type(now) is int else 0
+
+
+def _bind_name(scope: Any, name: str, value: Any) -> None:
+    """`scope` is a frame, or a module's globals."""
+    if isinstance(scope, dict):
+        scope[name] = value
+        return
+    scope.f_locals[name] = value
+    if sys.version_info < (3, 13):
+        import ctypes
+
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(scope), ctypes.c_int(0))
+
+
+def _shift_loop(scope: Any, name: str, by: int) -> None:
+    """The counter of a `for` loop is set anew at each turn, so it is moved on again after each."""
+    frame: Any = sys._getframe()
+    while frame and not (frame is scope or (frame.f_locals is scope is frame.f_globals)):
+        frame = frame.f_back
+    if not (by and frame and (stores := _loop_stores(frame.f_code, name))):
+        return
+    before, last = frame.f_trace, [frame.f_lasti]
+
+    def trace(traced: Any, event: str, argument: Any) -> Any:
+        if before:
+            before(traced, event, argument)
+        if event == "line" and any(last[0] <= store < traced.f_lasti for store in stores):
+            traced.f_locals[name] += by
+        last[0] = traced.f_lasti
+        return trace
+
+    frame.f_trace = trace
+    sys.settrace(lambda *_: None)
+
+
+def _loop_stores(code: types.CodeType, name: str) -> list[int]:
+    """Where a `for` statement gives this name its value."""
+    import dis
+
+    steps = list(dis.get_instructions(code))
+    return [
+        step.offset
+        for before, step in zip(steps, steps[1:])
+        if before.opname == "FOR_ITER" and step.opname.startswith("STORE") and step.argval == name
+    ]
