@@ -41,6 +41,8 @@ class Reach:
     saves: int = 0
     #: Whether it then goes on for as long as a recovery must hold.
     lingers: bool = False
+    #: The user's `--deadline`. A start that shows no progress is waited for at least so long.
+    startup: float | None = None
 
     def joined(self, other: Reach) -> Reach:
         """As far as either goes."""

@@ -34,6 +34,9 @@ SAME_TIME = 0.15
 
 #: The longest wait, with no fault, for the first step or the next. Large models compile so long.
 PATIENCE = 600.0
+#: After so long with no progress, the user is told what the script does. With a line in a log
+#: every 15 s, that is within a minute.
+LONG_START = 40.0
 #: For so long, a script that has envs may learn from data before they begin to step.
 PREPARING = 20.0
 #: The least for which a user's script must stay healthy. Its own timers and retries are not known,
@@ -75,6 +78,9 @@ BRIEFLY = 0.05
 
 #: Equal observations in a row that show an env to be stuck. That is `LEAST_WAIT`, in polls.
 STUCK_OBSERVATIONS = 12
+#: A script that reads or grows by this much in a long start is loading. Python's own heap, and a
+#: few late imports, take less.
+LOADING_MEGABYTES = 10
 #: What each restart must add to be a leak. One descriptor comes and goes with a log or a socket,
 #: and an allocator keeps tens of megabytes that were freed.
 LEAKED_DESCRIPTORS = 2

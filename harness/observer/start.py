@@ -11,6 +11,7 @@ from . import (
     handover,
     helpers,
     learning,
+    libraries,
     lifetime,
     link,
     reuse,
@@ -38,6 +39,7 @@ def start() -> None:
         for part in (lifetime, simulators, helpers, handover, reuse, sockets, updates, snapshots):
             part.install()
         if link.run()["compares"]:
+            libraries.install()
             files.install()
     for name in importlib.import_module("..frameworks", __package__).having("hooks"):
         hooks = importlib.import_module(name)

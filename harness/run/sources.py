@@ -23,6 +23,10 @@ class Sources:
             with self._path.open("a", encoding="ascii") as file:
                 file.write(json.dumps(new) + "\n")
 
+    def own(self) -> list[str]:
+        """Those that are in no installed package. Any thread may ask."""
+        return [path for path in self._known.copy() if "-packages" not in path]
+
 
 def stamp_of(path: str) -> str | None:
     """None for what is not a file."""

@@ -177,6 +177,11 @@ def ports_connected_to(process: psutil.Process, port: int) -> list[int]:
     return [each.laddr.port for each in _sockets(process) if each.raddr and each.raddr.port == port]
 
 
+def is_connected(process: psutil.Process, other_than: int) -> bool:
+    """Whether it has a connection to any other port."""
+    return any(each.raddr and each.raddr.port != other_than for each in _sockets(process))
+
+
 def serves_on(process: psutil.Process, port: int) -> bool:
     """Whether it listens there, or has stopped after accepting a connection that it still has."""
     return any(each.laddr.port == port for each in _sockets(process))

@@ -15,6 +15,7 @@ checks/      one question a file, each answered with a finding
 obligations  which checks must be able to tell, for a run to be recovered
 table        the verdict that the findings come to
 verdict      asks the checks, and says when their answer can no longer change
+startup      what a script does before its first step, and how long that is waited for
 control      whether a fault-free run has passed, and has gone far enough
 next_step    what follows a run: its verdict, a longer control, or another run
 awaited      what a run that is under way waits for

@@ -5,14 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from harness.core.evidence import Evidence
-from harness.core.judge import control, recovery
+from harness.core.judge import recovery, startup
 from harness.core.judge.case import Case
 from harness.core.judge.checks.basis import patience_of
-from harness.core.thresholds import LEAST_WAIT, OVERDUE, PATIENCE
+from harness.core.thresholds import LEAST_WAIT, LONG_START, OVERDUE
 from harness.core.timing import timing_of
-
-#: After so many seconds with no progress, the user is told what else was seen.
-_LONG_START = 40.0
 
 
 class Awaited(NamedTuple):
@@ -26,8 +23,10 @@ def of(evidence: Evidence, now: float) -> Awaited:
         compared = evidence.faults and evidence.control
         return Awaited("cleaning up" + ", or waiting for a longer control" * bool(compared))
     if not evidence.firings and evidence.first_step is None:
-        seen = f"; {control.what_was_seen(evidence)}" * (now > _LONG_START and not evidence.updates)
-        return Awaited(f"waiting for the first env step or update{seen}", PATIENCE)
+        words = "waiting for the first env step or update"
+        if now > LONG_START and not evidence.updates:
+            words += f"; {startup.what_was_seen(evidence, now)}"
+        return Awaited(words, startup.limit_of(evidence))
     if not evidence.faults:
         return _of_a_control(evidence)
     timing = timing_of(evidence)

@@ -7,11 +7,11 @@ import math
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import census
+from harness.core.judge import census, startup
 from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Reach
 from harness.core.roles import ITERATIONS, STEPS
-from harness.core.thresholds import MOMENT, PATIENCE, PREPARING, REPEATS, WORKER_START
+from harness.core.thresholds import MOMENT, PREPARING, REPEATS, WORKER_START
 from harness.core.timing import hold_of, pace_of, pause_of, timing_of
 
 
@@ -30,9 +30,9 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
     if reason := _all_dead(evidence, now):
         return _unknown(reason)
     last = max(evidence.first_step, evidence.progress[evidence.counter].last)
-    if now > last + PATIENCE:
+    if now > last + (limit := startup.limit_of(evidence)):
         silent = "no step was taken" if evidence.counter == STEPS else "no iteration finished"
-        return _unknown(f"{silent} in {PATIENCE:.0f} s")
+        return _unknown(f"{silent} in {limit:.0f} s; if that is usual, raise --deadline")
     since = now - timing_of(evidence).deadline
     if (
         _iterations(evidence) > evidence.plan.reach.iterations
@@ -46,19 +46,8 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
 def _without_a_step(evidence: Evidence, now: float) -> Judgement | None:
     if has_only_updates(evidence):
         return _unknown("it makes updates and steps no env, so its updates will count as steps")
-    seen = f"no env step was seen, and no update; {what_was_seen(evidence)}"
-    if evidence.exited is not None:
-        return _unknown(f"the script ended, and {seen}")
-    saves = [save.began for save in evidence.whole_saves()]
-    saves_on = not evidence.trainers and len(saves) >= REPEATS and saves[-1] > saves[0] + PREPARING
-    return _unknown(f"in {now:.0f} s, {seen}") if saves_on or now > PATIENCE else None
-
-
-def what_was_seen(evidence: Evidence) -> str:
-    """Of a script that has shown no progress."""
-    if saves := evidence.whole_saves():
-        return f"it saved {len(saves)} times, last to {saves[-1].paths[0]}"
-    return "it has not saved either"
+    reason = startup.why_given_up(evidence, now)
+    return _unknown(reason) if reason else None
 
 
 def has_only_updates(evidence: Evidence) -> bool:

@@ -64,6 +64,7 @@ class _SetUp:
     progress: str = "steps"
 
     def make(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
+        reach = attrs.evolve(reach, startup=plan.deadline)
         folder = carry_out(attrs.evolve(plan.control(), reach=reach, progress=self.progress))
         control = Control(folder, Evidence.of(stored.read(folder)))
         if rules.has_only_updates(control.evidence) and not control.evidence.all(events.Obstacle):

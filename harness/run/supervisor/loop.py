@@ -27,7 +27,7 @@ from harness.frameworks.outside import known
 from harness.run import stored
 from harness.run.recorder import LOG, Recorder
 from harness.run.sources import Sources
-from harness.run.supervisor import launch, postmortem, restart_trials
+from harness.run.supervisor import launch, postmortem, restart_trials, startup
 from harness.run.supervisor.activity import Activity
 from harness.run.supervisor.connections import Connections
 from harness.run.supervisor.counts import Counts
@@ -114,6 +114,8 @@ class Supervisor:
         self._traffic: Traffic | None = None
         self._workload: Workload | None = None
         self._restarting = False
+        if plan.command:
+            startup.watch(recorder, self._inbox, self._sources, self._listener.port)
         if plan.compares:
             activity = Activity(recorder, self._watch.lives, self._inbox, self._files.seen)
             self._injector.before_second_strike = activity.count_holdings

@@ -28,6 +28,26 @@ class SetUp(Event, tag="trainer"):
     driver: Optional[int] = None
 
 
+class Starting(Event, tag="starting"):
+    """What the run's processes have used so far, while it has shown no progress."""
+
+    processes: int
+    #: Seconds of a processor, and megabytes in memory and read.
+    cpu: float
+    memory: int
+    read: int = 0
+    #: Whether one is connected to a program that is not the harness.
+    connected: bool = False
+    #: Whether the script's own code has imports that may not have run yet.
+    may_import: bool = False
+
+
+class Library(Event, tag="library"):
+    """The command's Python has imported a package in which progress can be seen."""
+
+    package: str
+
+
 class Iteration(Event, tag="iteration"):
     trainer: str
     counters: dict[str, Any] = {}

@@ -5,12 +5,12 @@ from __future__ import annotations
 from harness.core.evidence import Evidence
 from harness.core.faults import Fault
 from harness.core.history import events
-from harness.core.judge import recovery
+from harness.core.judge import recovery, startup
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, not_checked, passed
 from harness.core.judge.table import NO_BASIS, UNPROVED
 from harness.core.roles import RESETS, UPDATES
-from harness.core.thresholds import PATIENCE, SLOWEST
+from harness.core.thresholds import SLOWEST
 from harness.core.timing import Timing
 
 
@@ -44,7 +44,8 @@ def _why_not(evidence: Evidence, now: float, timing: Timing) -> str | None:
     if evidence.crash:
         return f"no fault had fired when {evidence.crash}"
     if evidence.first_step is None:
-        return "no env step was seen" if evidence.exited is not None or now > PATIENCE else None
+        over = evidence.exited is not None or now > startup.limit_of(evidence)
+        return "no env step was seen" if over else None
     if evidence.exited is not None:
         return f"the script ended before any fault fired: {_instead(evidence, ended=True)}"
     if now > patience_of(evidence, timing):

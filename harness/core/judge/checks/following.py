@@ -5,7 +5,7 @@ from __future__ import annotations
 from harness.core import pools
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import liveness
+from harness.core.judge import liveness, stale_weights
 from harness.core.judge.case import Case
 from harness.core.judge.checks.updates import changes_in
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
@@ -16,6 +16,8 @@ from harness.core.thresholds import REPEATS
 
 def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
+    if stale := stale_weights.finding(evidence):
+        return stale
     peers = _seen(control, pools.lives_of(pools.trainees(control))) if control else {}
     if not any(peers.values()):
         return not_applicable("no runner of the control acts with changing torch weights")
