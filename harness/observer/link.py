@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from . import wire
@@ -32,6 +33,8 @@ class _Link:
 _link: _Link | None = None
 #: The stamps of source files, by their paths, that are to go with the next message.
 sources: dict[str, str] = {}
+#: Each framework's way to tell the rank of this process, if it has one.
+ranks: list[Callable[[], str | None]] = []
 
 
 def _own() -> _Link:
@@ -57,6 +60,11 @@ def is_open() -> bool:
 
 def driver() -> int:
     return int(os.environ.get(wire.DRIVER) or os.environ.get(wire.PROGRAM) or 0)
+
+
+def rank() -> str | None:
+    """Launchers set RANK. A script that starts its own ranks tells only its framework."""
+    return os.environ.get("RANK") or next(filter(None, (ask() for ask in ranks)), None)
 
 
 def tell(kind: str, **fields: Any) -> dict[str, Any]:
@@ -108,7 +116,7 @@ def slot(seat: str, **more: Any) -> tuple[int, Any]:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
             if seat not in link.slots:
                 more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
-                more["rank"] = os.environ.get("RANK")
+                more["rank"] = rank()
                 more["versions"] = _versions(more["packages"])
                 number = tell("join", driver=driver(), **json.loads(seat), **more)["slot"]
                 start = number * wire.SLOT

@@ -4,7 +4,7 @@ import importlib.util
 
 import pytest
 
-from harness.frameworks.torch import state, updates
+from harness.frameworks.torch import hooks, state, updates
 from harness.frameworks.torch.fingerprints import fingerprint
 from harness.observer import link, wire
 
@@ -35,10 +35,10 @@ def told(torch, monkeypatch):
     monkeypatch.setattr(link, "run", lambda: {"progress": "steps"})
     monkeypatch.setattr(link, "count", lambda event: {})
     monkeypatch.setattr(link, "slot", lambda seat: (0, cells))
-    hooks = importlib.import_module("torch.optim.optimizer")
+    steps = importlib.import_module("torch.optim.optimizer")
     with (
-        hooks.register_optimizer_step_pre_hook(updates.uncompiled(updates.before_step)),
-        hooks.register_optimizer_step_post_hook(updates.uncompiled(updates.after_step)),
+        steps.register_optimizer_step_pre_hook(updates.uncompiled(updates.before_step)),
+        steps.register_optimizer_step_post_hook(updates.uncompiled(updates.after_step)),
     ):
         yield events
 
@@ -169,3 +169,18 @@ def test_a_step_that_must_be_one_graph_still_compiles(torch, device, told):
     torch.compile(lambda: optimizer.step(), backend="eager", fullgraph=True)()
 
     assert (weight.tolist(), updates_seen()) == ([0.75] * 3, 0)
+
+
+def test_a_rank_that_no_launcher_started_is_known_from_its_process_group(torch, monkeypatch):
+    monkeypatch.delenv("RANK", raising=False)
+    monkeypatch.setattr(link, "ranks", [hooks._rank])
+    groups = importlib.import_module("torch.distributed")
+    if not (groups.is_available() and hasattr(groups, "HashStore")):
+        pytest.skip("this torch has no process groups in memory")
+    before = link.rank()
+
+    groups.init_process_group("gloo", store=groups.HashStore(), rank=0, world_size=1)
+    try:
+        assert (before, link.rank()) == (None, "0")
+    finally:
+        groups.destroy_process_group()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from ...observer import changes, connections, glances, lifetime, link
@@ -14,6 +15,7 @@ from . import acting, modules, saving, updates
 def install() -> None:
     connections.leave_out(r"torch\.distributed")
     when_imported("torch.distributed.elastic.agent.server.api", _patch_torchrun)
+    link.ranks.append(_rank)
     changes.ask_before("torch.serialization", "_open_zipfile_writer", "name_or_buffer", position=0)
     if link.run()["compares"]:
         when_imported("torch.optim.optimizer", updates.install)
@@ -22,6 +24,14 @@ def install() -> None:
         when_imported("torch.nn", lambda _: glances.acting.append(acting.begin))
         when_imported("torch.serialization", saving.install)
         names.bystanders |= {"torch._dynamo", "torch._inductor", "torch._functorch", "triton"}
+
+
+def _rank() -> str | None:
+    groups = sys.modules.get("torch.distributed.distributed_c10d")
+    # It may be only half imported.
+    if groups and hasattr(groups, "get_rank") and groups.is_initialized():
+        return str(groups.get_rank())
+    return None
 
 
 def _patch_torchrun(module: Any) -> None:
