@@ -3,7 +3,8 @@
 It checks each script of `tests/corpus/scripts`, or those whose names hold one of the given words.
 With `--explore` it names no fault, and prints whether `explore` finds each bug, and how soon.
 With `--record` it stores the histories of those that are right, for the tests to judge again.
-It exits 1 unless every verdict and every detail is right.
+It exits 1 unless every verdict and every detail is right. With `--explore`, that is if anything
+false is said of a correct script, or over a tenth of the bugs are missed.
 """
 
 from __future__ import annotations
@@ -81,6 +82,8 @@ def main() -> int:
         if script.lack():
             print(f"{'skipped':17} {script.path.name:28} {script.lack()}")
     chosen = [script for script in named if not script.lack()]
+    if not chosen:
+        parser.error("no script that can run here has one of those words in its name")
     with contextlib.ExitStack() as stack:
         for _ in range(options.busy):
             stack.enter_context(

@@ -3,7 +3,6 @@
 The truths follow from how the scripts are built, and are model-labelled.
 """
 
-import fnmatch
 import importlib.util
 import json
 import os
@@ -22,6 +21,7 @@ from harness.inject import capabilities
 from harness.run import stored
 
 SCRIPTS = Path(__file__).with_name("scripts")
+_UNTRIED = "could not be tried"
 
 
 class Script(NamedTuple):
@@ -30,7 +30,7 @@ class Script(NamedTuple):
     truth: list
     needs: list
     arguments: list
-    #: Parts that must be among those lost, and all the checks that must warn.
+    #: The parts that are lost, and the checks that warn if it recovers.
     lost: list
     warns: list
 
@@ -44,20 +44,21 @@ class Script(NamedTuple):
         return None
 
     def is_right(self, run):
-        warned = [check["name"] for check in run["checks"] if check["status"] == "warning"]
         lost = {part["name"] for part in run["lost"]}
-        if run["verdict"] == "recovered" and (lost or set(self.warns) - set(warned)):
-            return False
-        return run["verdict"] in self.truth and lost >= set(self.lost)
+        if run["verdict"] == "recovered":
+            # A warning that a variable could not be tried claims nothing about the script.
+            warnings = (check for check in run["checks"] if check["status"] == "warning")
+            warned = {each["name"] for each in warnings if _UNTRIED not in each["reason"]}
+            return "recovered" in self.truth and not lost and warned == set(self.warns)
+        # With its weights, a start from scratch loses all the rest too.
+        exactly = run["verdict"] == "regressed" and "weights" not in lost
+        named = lost == set(self.lost) if exactly else lost >= set(self.lost)
+        return run["verdict"] in self.truth and named
 
     def has_flaw(self, run, problem):
         """Whether that verdict or warning of this run of `explore` is known to be true of it."""
-        flaws = msgspec.toml.decode(SCRIPTS.with_name("flaws.toml").read_bytes())["flaw"]
         asked = {"scripts": self.path.stem, "runs": run, "shows": problem}
-        return any(
-            all(any(fnmatch.fnmatch(name, own) for own in flaw[key]) for key, name in asked.items())
-            for flaw in flaws
-        )
+        return any(all(name in flaw[key] for key, name in asked.items()) for flaw in flaws())
 
     def check(self, out, *more):
         """The run's JSON, from the command line as a user would type it."""
@@ -97,6 +98,10 @@ def problems_in(run):
         warned = (check["name"] for check in run["checks"] if check["status"] == "warning")
         return list(warned)
     return [] if run["verdict"] == "inconclusive" else [run["verdict"]]
+
+
+def flaws():
+    return msgspec.toml.decode(SCRIPTS.with_name("flaws.toml").read_bytes())["flaw"]
 
 
 def scripts():

@@ -8,7 +8,7 @@ from harness.core.history import events
 from harness.core.judge import verdict
 from harness.core.result import summarise
 from tests.corpus import recorded
-from tests.corpus.cases import scripts
+from tests.corpus.cases import flaws, scripts
 
 SCRIPTS = {script.path.stem: script for script in scripts()}
 QUICK = ["async_tasks", "gives_up", "nested_env", "scheduler", "shell_loop"]
@@ -23,6 +23,29 @@ def test_every_script_has_a_twin_with_another_truth():
         assert SCRIPTS[f"{pair}_ok"].truth == ["recovered"]
         bug = SCRIPTS[f"{pair}_bug"]
         assert "recovered" not in bug.truth or bug.warns
+
+
+def test_each_known_flaw_is_of_named_scripts_and_one_survives_a_hang():
+    named = {name for flaw in flaws() for name in flaw["scripts"]}
+
+    assert named <= SCRIPTS.keys()
+    assert not SCRIPTS["watchdog_ok"].has_flaw("runner-hangs", "degraded")
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("threads_ok", {"verdict": "degraded"}),
+        ("threads_ok", {"checks": [{"name": "leaks", "status": "warning", "reason": "it leaks"}]}),
+        ("torch_leak_bug", {"checks": []}),
+        ("torch_optimizer_bug", {"lost": []}),
+        ("torch_optimizer_bug", {"lost": [{"name": "optimizer"}, {"name": "schedule"}]}),
+    ],
+)
+def test_a_wrong_detail_is_not_taken_for_right(name, change):
+    run = attrs.asdict(summarise(recorded.read(name)))
+
+    assert (SCRIPTS[name].is_right(run), SCRIPTS[name].is_right({**run, **change})) == (True, False)
 
 
 @pytest.mark.parametrize("name", SCRIPTS)

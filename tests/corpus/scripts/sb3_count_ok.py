@@ -1,5 +1,6 @@
 # check: --fault preempt:at=900,grace=5s
 # truth: recovered
+# warns: grace
 # needs: stable_baselines3 torch
 """It keeps its count of steps."""
 
