@@ -55,7 +55,7 @@ class Evidence:
     progress: dict[str, Tally] = attrs.Factory(lambda: {name: Tally() for name in COUNTERS})
     #: By the id of the process that made them.
     updates: dict[int, Tally] = attrs.Factory(lambda: collections.defaultdict(Tally))
-    #: The looks at each holder of learnt state.
+    #: The snapshots of each optimizer or algorithm that has learnt state.
     holders: dict[str, list[events.State]] = attrs.Factory(dict)
     saves: dict[str, Save] = attrs.Factory(dict)
     #: Whether runners were seen to pass their steps on.

@@ -8,6 +8,7 @@ from harness.core.evidence import Evidence
 from harness.core.judge import recovery, startup
 from harness.core.judge.case import Case
 from harness.core.judge.checks.basis import patience_of
+from harness.core.judge.phases import Phase
 from harness.core.thresholds import LEAST_WAIT, LONG_START, OVERDUE
 from harness.core.timing import timing_of
 
@@ -33,13 +34,14 @@ def of(evidence: Evidence, now: float) -> Awaited:
     if not evidence.firings:
         return Awaited("waiting for the fault to fire", patience_of(evidence, timing))
     cases = [Case.of(evidence, trainer, now, timing) for trainer in recovery.judged(evidence)]
-    returns = [case.back for case in cases if case.back is not None]
+    phases = {case.status.phase for case in cases}
     limit = recovery.limit_of(evidence, timing.deadline)
-    if not cases or len(returns) < len(cases):
+    if not phases or phases & {Phase.STRUCK, Phase.EXPIRED}:
         return Awaited("fault fired; waiting for training to come back", limit)
     if now - evidence.steps.last > max(LEAST_WAIT, OVERDUE * timing.period):
         return Awaited("training went on, then stopped; waiting for it to come back", limit)
-    if now < (held := max(returns) + timing.settle):
+    if Phase.BACK in phases:
+        held = max(case.back or 0.0 for case in cases) + timing.settle
         return Awaited("training is back; watching that it lasts", held)
     return Awaited("training is back; waiting for the last checks to be sure")
 

@@ -61,9 +61,9 @@ def _of_learners(evidence: Evidence) -> list[float]:
         if resume.leads and not resumes.kept_its_weights(evidence, resume)
     ]
     usual = evidence.control.all(events.State) if evidence.control else []
-    known = {look.shape for look in usual}
-    for look in resumes.learners_at_work(evidence):
-        if look.shape not in known:
-            known.add(look.shape)
-            found.append(look.t)
+    known = {snapshot.shape for snapshot in usual}
+    for snapshot in resumes.learners_at_work(evidence):
+        if snapshot.shape not in known:
+            known.add(snapshot.shape)
+            found.append(snapshot.t)
     return found

@@ -10,6 +10,7 @@ import collections
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
+from harness.core.roles import SAVES
 from harness.core.thresholds import (
     BRIEFLY,
     CHANCE,
@@ -51,7 +52,8 @@ def what_was_seen(evidence: Evidence, now: float) -> str:
         if _has_no_library(evidence):
             seen.append("has imported no library whose envs or updates can be seen")
     if saves := evidence.whole_saves():
-        seen.append(f"has saved {len(saves)} times, last to {saves[-1].paths[0]}")
+        times = evidence.progress[SAVES].total
+        seen.append(f"has saved {times} times, last to {saves[-1].paths[0]}")
     else:
         seen.append("has not saved")
     return "; ".join(f"it {each}" for each in seen)

@@ -62,7 +62,7 @@ class Updates(Event, tag="updates"):
 
 
 class Repeats(Event, tag="repeats"):
-    """One env has returned the same observation at this many looks in a row. 0 ends that."""
+    """One env has returned the same observation at this many polls in a row. 0 ends that."""
 
     runner: str
     env: str

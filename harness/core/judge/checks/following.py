@@ -54,12 +54,12 @@ def _not_yet(case: Case, reason: str, expected: bool) -> Finding:
 
 
 def _seen(run: Evidence, lives: list[Life]) -> dict[Life, list[float]]:
-    """For each life whose weights were looked at, when they had changed."""
-    looks: dict[str, list[events.Acting]] = {}
-    for look in run.all(events.Acting):
-        looks.setdefault(look.runner, []).append(look)
+    """For each life whose weights were seen, when they had changed."""
+    digests: dict[str, list[events.Acting]] = {}
+    for digest in run.all(events.Acting):
+        digests.setdefault(digest.runner, []).append(digest)
     found = {}
     for life in lives:
-        if own := [look for look in looks.get(life.name, ()) if life.born < look.t < life.ended]:
+        if own := [each for each in digests.get(life.name, ()) if life.born < each.t < life.ended]:
             found[life] = [b.t for a, b in zip(own, own[1:]) if a.weights != b.weights]
     return found

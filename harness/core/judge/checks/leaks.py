@@ -50,13 +50,13 @@ def _strikes(evidence: Evidence) -> list[Fired]:
 def _grown(case: Case, usual: list[Holdings], now: list[Holdings], restarts: int) -> Iterator[str]:
     # The first restart may cost much, and the others nothing.
     first, second = [*(firing.t for firing in _strikes(case.evidence)), 0.0][:2]
-    once = [look for look in case.evidence.all(Holdings) if first < look.t < second][-1:]
+    once = [count for count in case.evidence.all(Holdings) if first < count.t < second][-1:]
     for field, (name, least) in _WATCHED.items():
-        levels = [getattr(look, field) for look in usual]
+        levels = [getattr(count, field) for count in usual]
         # What the control gains in its second half, this run has had as long to gain.
         rise = max(levels) - max(levels[: (len(levels) + 1) // 2])
         normal = max(levels) + CHANCE * rise * max(1.0, case.stop / usual[-1].t)
-        normal = max([normal, *(getattr(look, field) for look in once)])
-        level = min(getattr(look, field) for look in now)
+        normal = max([normal, *(getattr(count, field) for count in once)])
+        level = min(getattr(count, field) for count in now)
         if level - normal >= restarts * least:
             yield f"{level} {name}, where the control has {max(levels)}"

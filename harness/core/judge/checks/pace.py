@@ -54,12 +54,12 @@ def _most_slowdown(
     bounds = [CHANCE / min(1.0, max(shares)[0] or 1e-9)] if now.each[1:] else []
     weighed = [each for each in case.evidence.all(events.Activity) if each.ran is not None]
     # Each tells of the time since the one before, so the last may have to stand for the stretch.
-    if looks := [each for each in weighed if each.t > start] or weighed[-1:]:
-        ran, waited = sum(e.ran or 0.0 for e in looks), sum(e.waited or 0.0 for e in looks)
+    if polls := [each for each in weighed if each.t > start] or weighed[-1:]:
+        ran, waited = sum(e.ran or 0.0 for e in polls), sum(e.waited or 0.0 for e in polls)
         # Work takes longer by no more than this, and sleep takes no longer at all.
         bounds.append((ran + waited) / ran if ran else 1.0)
         # Nor can more time have been lost than was waited. A short life's waits may be missed.
-        seconds = looks[-1].t - max([case.evidence.struck, *(e.t for e in weighed[: -len(looks)])])
+        seconds = polls[-1].t - max([case.evidence.struck, *(e.t for e in weighed[: -len(polls)])])
         if waited < seconds and not any(start < life.ended < stop for life in case.lives):
             bounds.append(seconds / (seconds - waited))
     return min(bounds, default=float("inf"))

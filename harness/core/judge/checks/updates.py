@@ -41,10 +41,10 @@ def check(case: Case) -> Finding:
 
 
 def changes_in(run: Evidence) -> list[float]:
-    """When a look found some holder's weights other than they had been."""
+    """When a snapshot found some learner's weights other than they had been."""
     times = []
-    for looks in run.holders.values():
-        seen = [look for look in looks if look.moment != "load"]
+    for snapshots in run.holders.values():
+        seen = [snapshot for snapshot in snapshots if snapshot.moment != "load"]
         for one, other in zip(seen, seen[1:]):
             names = [name for name in other.parts if name.startswith("weights")]
             names = names or list(other.parts) * other.late
