@@ -85,3 +85,21 @@ LOADING_MEGABYTES = 10
 #: and an allocator keeps tens of megabytes that were freed.
 LEAKED_DESCRIPTORS = 2
 LEAKED_MEGABYTES = 30
+
+# Learnt state
+
+#: A value builds up if, from one snapshot to the next, it usually moves less than this share of the
+#: way that it has come. Noise moves about as far as it has come, and a counter a sixth of it.
+STEADY = 0.6
+#: A value is slow if a few updates nearly always move it less than this share of that way.
+SLOW = 0.25
+#: A value is at a place if it is within this share of its way from it.
+NEAR = 0.1
+#: A jump counts at this many times the largest move that the value makes with no fault.
+JUMP = 3
+#: Suspects that are still in one group after so many restart trials are reported together.
+MOST_TRIALS = 20
+#: A rate is lost if it has gone this share of the way back to where it began.
+RATE_LOST = 0.25
+#: Saves whose sizes differ by less than this share are taken to hold the same things.
+SAME_SIZE = 0.2

@@ -16,7 +16,7 @@ from harness.core import history
 from harness.core.causes import CAUSES
 from harness.core.result import Result
 from harness.explore.summary import Summary
-from harness.report import exploration, timeline
+from harness.report import exploration, state_table, timeline
 from harness.report.text import (
     advice_lines,
     answer,
@@ -58,6 +58,7 @@ class _Run:
     no_timeline: str
     log: list[str]
     advice: list[str]
+    state: list[state_table.Row]
 
 
 def as_html(results: Sequence[Result], summary: Summary | None = None) -> str:
@@ -89,6 +90,7 @@ def as_html(results: Sequence[Result], summary: Summary | None = None) -> str:
         causes=CAUSES,
         marks=timeline.MARKS,
         height=timeline.HEIGHT,
+        course_box=f"0 0 {state_table.WIDTH} {state_table.HEIGHT}",
     )
     page = templates.get_template("page.html").render(
         answer=answer(results, summary),
@@ -119,15 +121,17 @@ def _columns(results: Sequence[Result]) -> list[str]:
 
 
 def _run(anchor: str, result: Result, column: str) -> _Run:
-    chart, why = None, "its history could not be read"
+    chart, why, state = None, "its history could not be read", state_table.rows_of(result, [])
     damaged = (OSError, ValueError, LookupError, TypeError, AttributeError)
     with contextlib.suppress(*damaged), Path(result.history).open("rb") as file:
-        chart, why = timeline.timeline_of(history.decode(file)), "no step was taken"
+        events = history.decode(file)
+        chart, why = timeline.timeline_of(events), "no step was taken"
+        state = state_table.rows_of(result, events)
     lines = _COLOUR.sub("", tail(Path(result.log), _LOG_BYTES)).replace("\r\n", "\n").split("\n")
     log = [_shortened(line) for line in lines if line.strip()][-_LOG_LINES:]
     # The root cause and its lines have a place of their own.
     advice = advice_lines(attrs.evolve(result, cause_lines=[]))[bool(result.advice) :]
-    return _Run(anchor, result, column, chart, why, log, advice)
+    return _Run(anchor, result, column, chart, why, log, advice, state)
 
 
 def _shortened(line: str) -> str:

@@ -188,3 +188,26 @@ def test_a_history_that_is_cut_off_anywhere_can_be_drawn():
 
     assert charts[0] is None
     assert all(0 <= x <= 100 for chart in charts if chart for x, _ in chart.ticks)
+
+
+def test_a_resume_is_a_table_of_state_with_the_losses_first_and_drawn(tmp_path):
+    course = [[(0, 1.0), (4, 0.2)], [(6, 1.0), (8, 0.6)]]
+    suspects = [events.Variable(HOSTILE, "number", 0.2, 1.0, course=course)]
+    kept = [events.Variable("agent.steps", "number", 400, 400)]
+    compared = events.Compared("driver", 9, 1, 1, suspects=suspects, kept=kept, t=99)
+    (path := tmp_path / "history.jsonl").write_bytes(
+        b"".join(map(encode, [*history("kill"), compared]))
+    )
+    loss = {"name": HOSTILE, "before": 0.2, "after": 1, "proved": True, "where": "train.py:7"}
+    reset = {"name": "scores", "before": 30, "after": 0, "tried": True}
+
+    page = Page([attrs.evolve(stored("kill"), history=str(path), lost=[loss], reset=[reset])])
+
+    assert [row["class"] for tag, row in page.tags if tag == "tr" and row][-3:] == [
+        "lost",
+        "reset",
+        "kept",
+    ]
+    assert page.values("points") == ["0.0,0.0 60.0,24.0", "90.0,0.0 120.0,12.0"]
+    assert "putting it back changes the updates; set at train.py:7" in page.text
+    assert "script" not in dict(page.tags)

@@ -1,15 +1,20 @@
 """Variables that a resume loses are found by their own names, and proved by restart trials."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 KILL = "kill:target=driver,at=100,after=save"
+LATER_KILL = "kill:target=driver,at=500,after=save"
 
 
 @pytest.fixture
 def forgetting(training_check, script):
     def check(*names, **options):
         command = script("forgets", "{run}", *names)
-        return training_check(KILL, command=command, restart=1, **options)
+        return training_check(KILL, command=command, restart=1, hold="3s", **options)
 
     return check
 
@@ -64,3 +69,60 @@ def test_a_generator_that_starts_anew_is_a_warning_unless_the_resume_must_be_exa
     assert result.first_difference == "agent.weights"
     assert "rng" in learning(result)["reason"]
     assert learning(result)["status"] == ("failed" if exact else "warning")
+
+
+@pytest.fixture
+def forgetting_more(training_check, script):
+    def check(*words):
+        command = script("forgets_more", "{run}", *words)
+        return training_check(LATER_KILL, command=command, restart=1, hold="3s")
+
+    return check
+
+
+def test_nothing_is_said_against_a_script_that_keeps_all(forgetting_more):
+    result = forgetting_more()
+
+    assert (result.verdict, learning(result)["status"]) == ("recovered", "passed")
+    assert (result.lost, result.reset) == ([], [])
+
+
+def test_a_generators_place_an_average_an_envs_level_and_a_limit_are_proved(forgetting_more):
+    result = forgetting_more("row", "baseline", "level", "warm_until")
+
+    lost = {each["name"].partition(".")[0] for each in result.lost if each["proved"]}
+    assert (result.verdict, lost) == ("regressed", {"data", "baseline", "env", "warm_until"})
+
+
+def test_trials_repeat_where_they_cannot_fork_and_the_seed_is_the_time(forgetting_more):
+    result = forgetting_more("baseline", "rng", "threads")
+
+    assert [(each["name"], each["proved"]) for each in result.lost] == [("baseline", True)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a trial's memory is capped only on Linux")
+def test_a_count_that_only_ends_training_is_lost(forgetting_more):
+    result = forgetting_more("episodes")
+
+    assert result.reason.endswith("lost episodes, which changes its updates later in training")
+
+
+def test_snapshots_leave_the_final_weights_the_same(training_check, script, tmp_path):
+    bare = subprocess.check_output(script("forgets_more", str(tmp_path), "short"), text=True)
+
+    command = script("forgets_more", "{run}", "short")
+    result = training_check(KILL, command=command, restart=1, hold="120s")
+
+    assert result.compared["values"]
+    assert bare.strip() in Path(result.log).read_text()
+
+
+@pytest.mark.parametrize("forgotten", [[], ["level"]])
+def test_an_env_in_a_worker_is_compared_too(training_check, script, forgotten):
+    command = script("forgets_in_a_worker", "{run}", *forgotten)
+
+    result = training_check(LATER_KILL, command=command, restart=1, hold="3s")
+
+    assert result.compared["processes"] == ["driver", "serve"]
+    assert result.verdict == ("regressed" if forgotten else "recovered")
+    assert ("env.level" in [each["name"] for each in result.lost]) is bool(forgotten)

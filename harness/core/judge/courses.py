@@ -6,22 +6,12 @@ import functools
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-Numbers = Sequence[float]
+from harness.core.thresholds import JUMP, NEAR, REPEATS, SLOW, STEADY
 
-#: A value builds up if, from one snapshot to the next, it usually moves less than this share of the
-#: way that it has come. Noise moves about as far as it has come, and a counter a sixth of it.
-_STEADY = 0.6
-#: A value is slow if a few updates nearly always move it less than this share of that way.
-_SLOW = 0.25
-#: A value is at a place if it is within this share of its way from it.
-_NEAR = 0.1
-#: A jump counts at this many times the largest move that the value makes with no fault.
-_TIMES = 3
-#: Fewer episodes, values or moves than this show no habit.
-FEW = 3
+Numbers = Sequence[float]
 
 
 class Value(NamedTuple):
@@ -35,6 +25,8 @@ class Value(NamedTuple):
     within: str = ""
     #: A nearer name of the same object.
     alias: str = ""
+    #: A label's own, which no history gets.
+    text: str = ""
 
 
 class Snapshot(NamedTuple):
@@ -49,6 +41,8 @@ class Snapshot(NamedTuple):
     follows: int | None = None
     #: Whether it follows a save by the thread that trains, and so is of the update that was saved.
     saved_itself: bool = False
+    #: How many steps and updates its process had made.
+    progress: int = 0
 
 
 class Restart:
@@ -64,10 +58,17 @@ class Restart:
             for each in life
             if each.number == later.follows
         ]
-        self.has_episodes = old[-1].resets + new[-1].resets >= FEW
+        self.has_episodes = old[-1].resets + new[-1].resets >= REPEATS
 
     def later_than(self, snapshot: Snapshot) -> Snapshot | None:
         return next((later for each, later in self.pairs if each is snapshot), None)
+
+    def pauses_at_its_start(self) -> bool:
+        """Whether the first updates after the restart came far later than updates usually do."""
+        if (later := self.later_than(self.new[0])) is None:
+            return True
+        usual = statistics.median(other.progress - one.progress for one, other in self.pairs)
+        return later.progress > JUMP * usual
 
 
 def owners_of(name: str) -> list[str]:
@@ -117,9 +118,11 @@ class Course:
         return True
 
     def _at_start(self, life: Sequence[Snapshot]) -> Numbers | None:
-        """An array that was donated to the first update is seen only after it."""
-        found = self.at(life[0])
-        if found is None and self.value.kind == "array":
+        """Some are seen only after the first updates: an array that was donated to those, a
+        generator's locals, and an attribute that is made when it is first needed.
+        """
+        found, owners = self.at(life[0]), owners_of(self.name)
+        if found is None and (self.value.kind == "array" or owners):
             return self.at(self._restart.later_than(life[0]))
         return found
 
@@ -131,6 +134,9 @@ class Course:
         snapshots = (*self._restart.old, *self._restart.new)
         return [each.values[self.name] for each in snapshots if self.name in each.values]
 
+    def starts_unset(self) -> bool:
+        return self.unset_owner(self._restart.new[0]) is not None
+
     def is_a_clock(self) -> bool:
         return all(each.kind == "clock" for each in self.seen if any(each.numbers))
 
@@ -140,15 +146,15 @@ class Course:
 
     def builds_up(self, surely: bool = False) -> bool:
         """Whether it moves steadily away from its start, and never comes back."""
-        shares = []
-        for life in (self._restart.old, self._restart.new[self.is_undone() :]):
-            if _comes_back(self._series(life)):
-                return False
-            spaced = self._series([each for each in life if each.moment != "later"])
-            for place in range(max(1, len(spaced) // 2), len(spaced)):
-                if way := math.dist(spaced[0], spaced[place]):
-                    shares.append(math.dist(spaced[place - 1], spaced[place]) / way)
-        return bool(shares) and statistics.median(shares) < (_SLOW if surely else _STEADY)
+        lives = (self._restart.old, self._restart.new[self.is_undone() :])
+        if any(_comes_back(self._series(life)) for life in lives):
+            return False
+        spaced = [self._series([x for x in life if x.moment != "later"]) for life in lives]
+        if (of_its_way := _usual_move(spaced, lambda place: 0)) < SLOW:
+            return True
+        # Noise that happened to start far out has come a long way too, but it goes nowhere.
+        of_late = _usual_move(spaced, lambda place: place // 2)
+        return not surely and max(of_its_way, of_late) < STEADY
 
     def is_slow(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> bool:
         """Whether it outlasts episodes and updates, as a place in the data does, or a rate that
@@ -156,16 +162,16 @@ class Course:
         """
         start, restart = self.first or [], self._restart
         moves = [(one, other) for one, other in self._moves(pairs) if one != start]
-        slow = sum(math.dist(a, b) < _SLOW * math.dist(start, a) for a, b in moves)
-        if len({tuple(one) for one, _ in moves}) < FEW or slow < (1 - _SLOW) * len(moves):
+        slow = sum(math.dist(a, b) < SLOW * math.dist(start, a) for a, b in moves)
+        if len({tuple(one) for one, _ in moves}) < REPEATS or slow < (1 - SLOW) * len(moves):
             return False
         if not restart.old[-1].resets:
             return True
         snapshots = (*restart.old, *restart.new)
         beginnings = self._series([each for each in snapshots if each.moment == "episode"])
         usual = statistics.median(math.dist(start, one) for one, _ in moves)
-        away = sum(math.dist(start, each) > _NEAR * usual for each in beginnings)
-        return away >= max(FEW, len(beginnings) / 2)
+        away = sum(math.dist(start, each) > NEAR * usual for each in beginnings)
+        return away >= max(REPEATS, len(beginnings) / 2)
 
     def _moves(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[tuple[Numbers, Numbers]]:
         found = ((self.at(one), self.at(other)) for one, other in pairs)
@@ -181,7 +187,7 @@ class Course:
 
     def _is_near_saved(self, numbers: Numbers | None) -> bool:
         way = math.dist(self.first or [], self.saved)
-        return numbers is not None and math.dist(numbers, self.saved) <= _NEAR * way
+        return numbers is not None and math.dist(numbers, self.saved) <= NEAR * way
 
     def went_back(self, numbers: Numbers | None) -> bool:
         """Whether these are more than halfway back to its start."""
@@ -190,27 +196,46 @@ class Course:
 
     def is_undone(self) -> bool:
         """Whether it was loaded, and the first updates took it back to its start."""
-        return self.now == self.saved and self.went_back(self.now_later)
+        if not (self.now == self.saved and self.first_later and self.now_later):
+            return False
+        way = math.dist(self.first_later, self.saved)
+        return math.dist(self.first_later, self.now_later) < NEAR * way
 
     def jumped(self, is_in_step: bool) -> bool:
         """Whether the restart took it much further than it moves by itself.
 
         `is_in_step` says that the snapshot of the save is of the very update that was saved.
         """
-        moves = [math.dist(*pair) for pair in self._moves(self._restart.pairs)]
+        moves = self._moves(self._restart.pairs)
         # One that moves only now and then, as a target network does, may be due for a move.
-        if not (is_in_step and len(moves) >= FEW and statistics.median(moves)):
+        always_moves = 2 * sum(a != b for a, b in moves) > len(moves) >= REPEATS
+        if not (is_in_step and always_moves):
             spaced = [each for each in self._restart.old if each.moment != "later"]
             place = sum(each.t < self._restart.saved.t for each in spaced)
-            near = self._series(spaced[max(0, place - 2) : place + 3])
-            moves = [math.dist(self.saved, each) for each in near]
-        return math.dist(self.saved, self.now or []) > _TIMES * max(moves, default=0.0)
+            moves = [(self.saved, x) for x in self._series(spaced[max(0, place - 2) : place + 3])]
+        # An array's mean is far steadier than its single values.
+        for part in (slice(None), slice(-1, None)):
+            usual = max((math.dist(a[part], b[part]) for a, b in moves), default=0.0)
+            if math.dist(self.saved[part], (self.now or [])[part]) > JUMP * usual:
+                return True
+        return False
+
+
+def _usual_move(lives: Sequence[Sequence[Numbers]], since: Callable[[int], int]) -> float:
+    """From one snapshot to the next, as a share of the way from an earlier one."""
+    shares = [
+        math.dist(life[place - 1], life[place]) / way
+        for life in lives
+        for place in range(max(1, len(life) // 2), len(life))
+        if (way := math.dist(life[since(place)], life[place]))
+    ]
+    return statistics.median(shares) if shares else math.inf
 
 
 def _comes_back(series: Sequence[Numbers]) -> bool:
     ways, furthest = [math.dist(series[0], each) for each in series], 0.0
     for way in ways:
         furthest = max(furthest, way)
-        if way <= _NEAR * furthest and furthest >= max(ways) / 2 > 0:
+        if way <= NEAR * furthest and furthest >= max(ways) / 2 > 0:
             return True
     return False

@@ -14,15 +14,7 @@ from harness.core.evidence import Evidence
 from harness.core.history.events import Part, State
 from harness.core.judge import resumes
 from harness.core.judge.resumes import Resume
-
-#: A move counts at this many times the largest that the part makes with no fault.
-_TIMES = 2
-#: A rate is lost if it has gone this share of the way back to where it began.
-_SHARE = 0.25
-#: An unseen schedule that was not restored shows only once it has set the rate again.
-_RATE_LOOKS = 3
-#: Fewer moves than this do not show how far a part wanders.
-_MOVES = 6
+from harness.core.thresholds import CHANCE, RATE_LOST, REPEATS
 
 
 class Loss(NamedTuple):
@@ -60,8 +52,9 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
         # A part that is made of several arrays has a key for each.
         name = key.partition("/")[0]
         moves = _moves(evidence, start.shape, key)
+        # An unseen schedule that was not restored shows only once it has set the rate again.
         unplaced = before.moves == "rate" and f"{name}/place" not in saved.parts
-        looks = later[: _RATE_LOOKS if unplaced else 1]
+        looks = later[: REPEATS if unplaced else 1]
         if name.startswith("module:") and key not in start.parts:
             # Its weights are held by other modules than they were.
             unknown.append(name)
@@ -117,11 +110,13 @@ def _is_lost(saved: Part, now: Part, first: Part, moves: list[_Move]) -> bool | 
             return True
         if back <= distance / 2:
             return False
-        return back > _TIMES * max(map(abs, usual)) or None if len(usual) >= _MOVES else None
-    least = _SHARE * distance if saved.moves == "rate" else 0.0
+        return (
+            back > CHANCE * max(map(abs, usual)) or None if len(usual) >= CHANCE * REPEATS else None
+        )
+    least = RATE_LOST * distance if saved.moves == "rate" else 0.0
     if back <= least or (saved.moves == "rate" and not distance):
         return False
-    return back > _TIMES * max([0.0, *(away * move for move in usual)]) or None
+    return back > CHANCE * max([0.0, *(away * move for move in usual)]) or None
 
 
 def _is_reset(last: Part, now: Part, first: Part, moves: list[_Move]) -> bool | None:

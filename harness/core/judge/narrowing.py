@@ -6,8 +6,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-#: Those that are still in one group after so many trials are reported together.
-_MOST_TRIALS = 20
+from harness.core.thresholds import MOST_TRIALS
 
 
 class Outcome(enum.Enum):
@@ -45,7 +44,7 @@ def culprits(
         nonlocal trials
         if outcome is Outcome.SAME:
             return {}
-        if len(group) == 1 or trials >= _MOST_TRIALS:
+        if len(group) == 1 or trials >= MOST_TRIALS:
             return dict.fromkeys(group, outcome)
         first, second = group[: len(group) // 2], group[len(group) // 2 :]
         found: dict[str, Outcome] = {}

@@ -16,9 +16,8 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.history.events import State
 from harness.core.roles import Save
+from harness.core.thresholds import SAME_SIZE
 
-#: Saves whose sizes differ by less than this share are taken to hold the same things.
-_ALIKE = 0.2
 _AT_WORK = ("start", "next", "sample")
 
 
@@ -274,7 +273,7 @@ def _can_stand_for(save: Save, other: Save) -> bool:
     if is_of_the_best(save) and not is_of_the_best(other):
         return False
     names = [{re.sub(r"\d+", "", path) for path in each.paths} for each in (save, other)]
-    return names[0] >= names[1] or abs(save.size - other.size) <= _ALIKE * other.size
+    return names[0] >= names[1] or abs(save.size - other.size) <= SAME_SIZE * other.size
 
 
 def is_of_the_best(save: Save) -> bool:

@@ -19,7 +19,7 @@ class Suspect(NamedTuple):
     course: Course
     #: The variable to put back: itself, or an owner that is `None` or empty after the restart.
     target: str
-    #: The moment to put it back at. It is `later` if the first updates undo what was loaded.
+    #: The moment to put it back at: `start` or `later`.
     when: str
     #: It never moves, and the restart gave it another value.
     constant: bool
@@ -36,7 +36,17 @@ class Comparison(NamedTuple):
 
     @property
     def arrays(self) -> list[Course]:
-        return [each for each in self.restored if each.value.kind == "array"]
+        """Those that were restored. A learner with none at all keeps numbers, or lists of them."""
+        found = list(filter(_is_an_array, self.restored))
+        lost = (part for parts in self.suspects.values() for part in parts if not part.constant)
+        if found or any(_is_an_array(part.course) for part in lost):
+            return found
+        return [each for each in self.restored if each.value.kind in ("array", "number")]
+
+
+def _is_an_array(course: Course) -> bool:
+    """Not the numbers in a long list, which may as well be scores."""
+    return course.value.kind == "array" and not course.name.endswith("[:]")
 
 
 def snapshot_of(life: Sequence[Snapshot], began: float, next_began: float) -> Snapshot:
@@ -48,7 +58,8 @@ def snapshot_of(life: Sequence[Snapshot], began: float, next_began: float) -> Sn
 def compare(restart: Restart) -> Comparison:
     courses = [Course(name, restart) for name, each in restart.saved.values.items() if each.numbers]
     courses = [each for each in courses if each.first and each.now]
-    arrays = [x for x in courses if x.value.kind == "array" and x.now == x.saved != x.first]
+    exact = [each for each in courses if each.now == each.saved != each.first]
+    arrays = list(filter(_is_an_array, exact)) or [x for x in exact if x.value.kind == "number"]
     updating = [
         (one, other)
         for one, other in restart.pairs
@@ -64,7 +75,19 @@ def compare(restart: Restart) -> Comparison:
             lost.append(found)
         elif course.saved != course.first and (course.now == course.saved or course.builds_up()):
             restored.append(course)
-    return Comparison(len(courses), _grouped(lost, restored), restored, generators)
+    return Comparison(len(courses), _grouped(_timed(lost, restart), restored), restored, generators)
+
+
+def _timed(lost: list[Suspect], restart: Restart) -> list[Suspect]:
+    """A constant such as `start_step` is meant to differ, and the first steps may yet read it.
+
+    So it is put back after those, with the counts that may be added to it; unless the restart
+    pauses, as it does for a second warm-up, which would be over by then.
+    """
+    integers = [each for each in lost if each.course.value.kind == "integer"]
+    if restart.pauses_at_its_start() or not any(each.constant for each in integers):
+        return lost
+    return [each._replace(when="later") if each in integers else each for each in lost]
 
 
 def _can_last(course: Course, restart: Restart) -> bool:
@@ -81,7 +104,7 @@ def _suspect(
     is_in_step: bool,
 ) -> Suspect | None:
     target = course.unset_owner(restart.new[0]) or course.name.removesuffix("[:]")
-    found = Suspect(course, target, "start", constant=False)
+    found = Suspect(course, target, "start" if course.at(restart.new[0]) else "later", False)
     if course.value.kind == "optimizer":
         return found if course.saved[0] and not (course.now or [])[0] else None
     if course.never_moves(restart.old):
@@ -127,7 +150,7 @@ def first_difference(restart: Restart, found: Comparison) -> str | None:
 
 def watched_of(found: Comparison) -> list[Course]:
     """The restored arrays that best stand for the weights."""
-    whole = [each for each in found.arrays if not each.name.endswith("[:]")]
+    whole = list(filter(_is_an_array, found.arrays))
     exact = [each for each in whole if each.now == each.saved]
     of_models = [each for each in whole if each.value.within == "module"]
     return of_models or exact or whole or found.arrays

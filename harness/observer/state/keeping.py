@@ -22,7 +22,7 @@ from .variables import Walk
 
 def place() -> str:
     """The same for a process and for the one that does its work after a restart."""
-    return f"{workers.process_pool()} {os.environ.get('RANK', '')}".strip()
+    return f"{workers.process_pool()} {link.rank() or ''}".strip()
 
 
 def path_of(name: str, of_place: str | None = None) -> str:

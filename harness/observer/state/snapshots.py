@@ -177,15 +177,16 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
             continue
         if sample:
             within = "observation" if _are_close(sample[1], observed) else variable.within
-            found[variable.name] = [*sample, within, variable.alias]
+            found[variable.name] = [*sample, within, variable.alias, values.text_of(variable.value)]
         if contents and not variable.alias:
-            found[f"{variable.name}[:]"] = [*contents, variable.within, ""]
+            found[f"{variable.name}[:]"] = [*contents, variable.within]
     cells = roles.thread.cells
     link.tell(
         "snapshot",
         moment=moment,
         number=own.taken,
         follows=follows,
+        progress=own.steps + own.updates,
         saved_itself=own.saved_itself and moment == "save",
         place=keeping.place(),
         only_envs=own.only_envs,

@@ -7,7 +7,9 @@ It leaves the digests of its weights at fixed points of its progress.
 from __future__ import annotations
 
 import contextlib
+import enum
 import json
+import math
 import mmap
 import os
 import time
@@ -129,7 +131,7 @@ def _own(order: str) -> Any:
 
 
 def _put_back(names: list[str], only_jax: bool = False) -> None:
-    wanted = {*names, *_own("report")}
+    wanted = {*_own("put_back"), *_own("report")}
     found = [each for each in Walk() if each.name in wanted] if wanted else []
     kept = keeping.kept_values(_place) if names else {}
     for variable in found:
@@ -145,24 +147,35 @@ def _put_back(names: list[str], only_jax: bool = False) -> None:
 
 def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
     """It raises if there is none that would make a difference."""
-    now = variable.value
-    if variable.name in _own("far_ahead"):
+    name, now = variable.name, variable.value
+    if name in _own("far_ahead"):
         _cap_memory()
         return now + _FAR_AHEAD
-    value = kept[variable.name]
-    if _seen_of(value) != _seen_of(now):
+    value, started_with = kept[name], _report["started with"][name]
+    if name in _own("earlier"):
+        # The process that it was kept from may not have got as far as the one that was struck.
+        value = max(_like(now, _own("earlier")[name]), value, key=lambda x: _distance(x, now))
+    if type(value) is type(now) is int and started_with[1] not in ([value], []):
+        # What it has counted since the start still counts.
+        return now + value - int(started_with[1][0])
+    if _distance(value, now):
         return value
-    # The process that it was kept from had not got as far as the one that was struck.
-    if type(now) in (int, float, bool) and (earlier := _own("earlier")[variable.name]) != now:
-        return type(now)(earlier)
-    raise LookupError(variable.name)
+    raise LookupError(name)
 
 
-def _seen_of(value: Any) -> Any:
-    sample = values.sample_of(value)
-    # What is in a container does not show in its size.
-    is_plain = sample and not (values.container_of(value) and sample[1][0])
-    return sample if is_plain else id(value)
+def _like(now: Any, earlier: float | str) -> Any:
+    kind: Any = type(now)
+    if isinstance(earlier, str):
+        return kind[earlier] if issubclass(kind, enum.Enum) else earlier
+    return kind(earlier) if kind in (int, bool) else now * 0 + earlier
+
+
+def _distance(one: Any, other: Any) -> float:
+    """What is in a container does not show in its size, so two that hold anything differ."""
+    first, second = values.sample_of(one), values.sample_of(other)
+    if not (first and second and len(first[1]) == len(second[1])):
+        return math.inf
+    return math.dist(first[1], second[1]) or bool(values.container_of(one) and first[1][0])
 
 
 def _cap_memory() -> None:

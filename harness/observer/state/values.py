@@ -44,10 +44,8 @@ def sample_of(value: Any) -> Sample | None:
         return _of_a_number(value)
     if value is None:
         return UNSET, []
-    if issubclass(kind, enum.Enum):
-        return sample_of(object.__getattribute__(value, "_name_"))
-    if kind is str:
-        return (LABEL, [zlib.crc32(ascii(value).encode())]) if len(value) < _LONGEST_LABEL else None
+    if text := text_of(value):
+        return LABEL, [zlib.crc32(ascii(text).encode())]
     if base := container_of(value):
         return SIZE, [base.__len__(value)]
     if kind in ITERATORS:
@@ -59,6 +57,13 @@ def sample_of(value: Any) -> Sample | None:
     if (state := _of_a_generator(value)) is not None:
         return GENERATOR, [zlib.crc32(state)]
     return _of_a_tensor(value) if is_a(value, "torch", "Tensor") else _of_an_array(value)
+
+
+def text_of(value: Any) -> str:
+    """Of a short string, or the name of a member of an enum. Empty for anything else."""
+    if issubclass(type(value), enum.Enum):
+        value = object.__getattribute__(value, "_name_")
+    return value if type(value) is str and len(value) < _LONGEST_LABEL else ""
 
 
 def container_of(value: Any) -> Any:

@@ -95,7 +95,9 @@ def _lost(
     # Of a list that was lost, its items are no news.
     own = [each for each in courses if each.name == name and each.value.kind == "size"]
     variable, shown = _variable(name, own or courses, restart), _shown_of(own or courses)
-    if parts[0].when == "later" and (later := restart.later_than(restart.new[0])):
+    if (shown.is_undone() or not shown.at(restart.new[0])) and (
+        later := restart.later_than(restart.new[0])
+    ):
         variable.after = suspects.level_of(shown, later)
     variable.where, variable.constant = lines.first_to(name), all(x.constant for x in parts)
     variable.course = []

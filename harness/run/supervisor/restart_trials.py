@@ -121,7 +121,7 @@ class _Trials:
         orders = attrs.evolve(
             self._orders,
             put_back={place: {x.target: x.when for x in own} for place, own in parts},
-            earlier={place: {x.target: x.course.saved[0] for x in own} for place, own in parts},
+            earlier={place: self._earlier(own) for place, own in parts},
             far_ahead=self._targets(far_ahead),
             baseline=list(self._baseline.digests.items()),
         )
@@ -134,6 +134,16 @@ class _Trials:
                 if any(map(answer.changed.intersection, self._targets([name]).values()))
             }
         return outcome
+
+    def _earlier(self, parts: list[Suspect]) -> dict[str, float | str]:
+        """The single values of the save that was compared. Counts that may add up stay together."""
+        kinds = ("number", "label") + ("integer",) * (not self._integers(self._constants))
+        single = (x for x in parts if x.course.value.kind in kinds and x.target == x.course.name)
+        return {
+            x.target: x.course.value.text or x.course.saved[0]
+            for x in single
+            if not x.course.starts_unset()
+        }
 
     def _integers(self, names: Sequence[str]) -> list[str]:
         def is_one(name: str) -> bool:

@@ -20,10 +20,10 @@ class Orders:
     watcher: str
     watched: list[str]
     #: By place: the variables to put back, each with its moment; the counts among them to set far
-    #: ahead instead; and what each number was before the fault.
+    #: ahead instead; and what each single value was before the fault.
     put_back: dict[str, dict[str, str]] = attrs.Factory(dict)
     far_ahead: dict[str, list[str]] = attrs.Factory(dict)
-    earlier: dict[str, dict[str, float]] = attrs.Factory(dict)
+    earlier: dict[str, dict[str, float | str]] = attrs.Factory(dict)
     #: By place: the variables whose first values are to be told.
     report: dict[str, list[str]] = attrs.Factory(dict)
     #: The digests to follow. It ends at the first that differs.

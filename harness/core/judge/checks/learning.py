@@ -9,14 +9,13 @@ from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, not_checked
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
+from harness.core.thresholds import LEAST_WAIT
 
 UNSEEN = (
     "no update was seen; for a learner that is neither torch nor JAX, call "
     "harness.record_update(**state) after each update"
 )
 _NO_RESTART = not_applicable("no learner had to start again")
-#: A holder that seems to have taken another's place may yet turn out to work beside it.
-_SURE_AFTER = 3.0
 
 
 def check(case: Case) -> Finding:
@@ -31,7 +30,8 @@ def check(case: Case) -> Finding:
     lost, unknown = _losses(case, found)
     fell_back = _fell_back(case, found)
     if reason := fell_back or _without(lost, evidence):
-        sure = case.held or case.stop > max(x.start.t for x in found) + _SURE_AFTER
+        # A learner that seems to have taken another's place may yet turn out to work beside it.
+        sure = case.held or case.stop > max(x.start.t for x in found) + LEAST_WAIT
         # A crash would outrank it, so it is final only once training goes on.
         final = sure and case.back is not None and not case.relapses
         torn = any(save.ended is None for save in evidence.saves.values())

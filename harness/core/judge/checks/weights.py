@@ -12,9 +12,7 @@ from harness.core.judge.checks.learning import UNSEEN
 from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
-
-#: One look is not enough, as a script may notice, and go back to its checkpoint.
-_LOOKS = 3
+from harness.core.thresholds import REPEATS
 
 
 def check(case: Case) -> Finding:
@@ -56,7 +54,8 @@ def _in_training(case: Case, seen: list[list[State]]) -> Finding | None:
         relieved = any(start.shape == last.shape and start.t > last.t for start in starts)
         if _is_finite(last) or relieved or (last.t < case.start and last.pid != newest.pid):
             continue
-        lasting = len(earlier) >= _LOOKS - 1 and not any(map(_is_finite, earlier[1 - _LOOKS :]))
+        # Once is not enough, as a script may notice, and go back to its checkpoint.
+        lasting = len(earlier) >= REPEATS - 1 and not any(map(_is_finite, earlier[1 - REPEATS :]))
         if (case.finished and not evidence.crash) or (lasting and last.t > case.recent):
             return failed("corrupted", "training goes on with weights that are not finite")
         return not_checked("the weights were not finite when last seen", TOO_SOON)
