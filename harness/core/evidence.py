@@ -276,6 +276,17 @@ def _saved(evidence: Evidence, event: events.Saved) -> None:
 
 
 @_folds
+def _cut(evidence: Evidence, event: events.Cut) -> None:
+    saves = list(evidence.saves.values())
+    for save in saves:
+        if save.ended is None:
+            save.paths = [event.path if path in event.untouched else path for path in save.paths]
+    if event.unsynced:
+        for save in [save for save in saves if save.holds(event.path)][-1:]:
+            save.ended = None
+
+
+@_folds
 def _iteration(evidence: Evidence, event: events.Iteration) -> None:
     trainer = evidence.trainers[event.trainer]
     trainer.iterations.append(event.t)

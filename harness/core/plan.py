@@ -60,6 +60,24 @@ def _reach(value: Reach | dict[str, Any]) -> Reach:
 
 
 @attrs.frozen(kw_only=True)
+class Trial:
+    """A restart trial: the command starts on a crash image, and ends once it is seen to train."""
+
+    #: The file that lists the image.
+    image: str
+    #: The seconds that it may take to its first step, and from there to all that it has to show.
+    startup: float
+    patience: float
+    #: Whether it has to show an update, and one more save.
+    updates: bool = False
+    saves: bool = False
+
+
+def _trial(value: Trial | dict[str, Any] | None) -> Trial | None:
+    return Trial(**value) if isinstance(value, dict) else value
+
+
+@attrs.frozen(kw_only=True)
 class Plan:
     name: str
     #: As text. A plan with none is a control.
@@ -116,11 +134,20 @@ class Plan:
     baseline: str | None = None
     #: The `time.time()` at which the first run of this command began, if this is a later one.
     since: float | None = None
+    #: By the shape of each file that the control wrote: whether a restart reads it. See `shapes`.
+    checkpoints: dict[str, str] = attrs.Factory(dict)
+    #: Set if this is no run of its own, but a restart trial for a control.
+    trial: Trial | None = attrs.field(default=None, converter=_trial)
 
     @property
     def compares(self) -> bool:
         """Whether a run is held against its control. The built-in workload is known without."""
         return bool(self.command or self.hold)
+
+    @property
+    def keeps_images(self) -> bool:
+        """Whether it is a control of a script, from whose files restart trials can be made."""
+        return bool(self.command) and not (self.faults or self.trial)
 
     def as_json(self) -> dict[str, Any]:
         return attrs.asdict(self, value_serializer=lambda _, __, v: _listed(v))
@@ -141,6 +168,7 @@ class Plan:
             progress="steps",
             baseline=None,
             since=None,
+            checkpoints={},
         )
 
     def describe_setup(self) -> str:

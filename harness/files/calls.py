@@ -29,16 +29,16 @@ class _Form(NamedTuple):
     #: The call's number on x86 and on Arm, which lacks the older calls.
     numbers: tuple[int, int | None]
     #: A letter for each argument: a `d`escriptor that the next path starts from, a `p`ath, `f`lags,
-    #: flags that say whether a symbolic `l`ink is followed, or `-` for any other.
+    #: a `m`ode, flags that say whether a symbolic `l`ink is followed, or `-` for any other.
     arguments: str
     follows: bool = False
     flags: int = 0
 
 
 _FORMS = {
-    "open": _Form(changes.OPEN, (2, None), "pf", True),
-    "creat": _Form(changes.OPEN, (85, None), "p", True, os.O_WRONLY | os.O_CREAT | os.O_TRUNC),
-    "openat": _Form(changes.OPEN, (257, 56), "dpf", True),
+    "open": _Form(changes.OPEN, (2, None), "pfm", True),
+    "creat": _Form(changes.OPEN, (85, None), "pm", True, os.O_WRONLY | os.O_CREAT | os.O_TRUNC),
+    "openat": _Form(changes.OPEN, (257, 56), "dpfm", True),
     "openat2": _Form(changes.OPEN, (437, 437), "dp", True),
     "truncate": _Form(changes.OPEN, (76, 45), "p", True, os.O_WRONLY | os.O_TRUNC),
     "mkdir": _Form(changes.MAKE_FOLDER, (83, None), "p"),
@@ -76,20 +76,38 @@ _FORMS = {
     "fremovexattr": _Form(changes.ATTRIBUTES, (199, 16), "d", True),
     "removexattrat": _Form(changes.ATTRIBUTES, (466, 466), "dpl", True),
     "connect": _Form(changes.CONNECT, (42, 203), "", True),
+    "fsync": _Form(changes.SYNC, (74, 82), "d", True),
+    "fdatasync": _Form(changes.SYNC, (75, 83), "d", True),
+    "sync": _Form(changes.SYNC, (162, 81), ""),
+    "syncfs": _Form(changes.SYNC, (306, 267), ""),
+    "stat": _Form(changes.LOOK, (4, None), "p", True),
+    "lstat": _Form(changes.LOOK, (6, None), "p"),
+    "newfstatat": _Form(changes.LOOK, (262, 79), "dp-l", True),
+    "statx": _Form(changes.LOOK, (332, 291), "dpl", True),
+    "access": _Form(changes.LOOK, (21, None), "p", True),
+    "faccessat": _Form(changes.LOOK, (269, 48), "dp", True),
+    "faccessat2": _Form(changes.LOOK, (439, 439), "dp-l", True),
+    "readlink": _Form(changes.LOOK, (89, None), "p"),
+    "readlinkat": _Form(changes.LOOK, (267, 78), "dp"),
 }
+#: Most reads are imports, and it takes too long to follow each one's path.
+_NOT_DATA = re.compile(
+    r"/(proc|sys|dev/(?!shm))/?|.*/((site|dist)-packages|lib/python3[.\dt]*)(/|$)"
+)
 
 
 class Calls:
-    def __init__(self, in_a_view: bool) -> None:
-        column = seccomp.machine() == "aarch64"
-        wanted = (form for form in _FORMS.values() if in_a_view or form.kind != changes.CONNECT)
+    def __init__(self, in_a_view: bool, reads: bool = False) -> None:
+        """With `reads`, those calls wait too that only read a file, or look at it."""
+        column, self._reads = seccomp.machine() == "aarch64", reads
+        unwanted = [changes.CONNECT] * (not in_a_view) + [changes.LOOK] * (not reads)
+        wanted = (form for form in _FORMS.values() if form.kind not in unwanted)
         self._forms = {number: form for form in wanted if (number := form.numbers[column])}
 
     def watched(self) -> seccomp.Watched:
-        """A file that is opened only to be read never waits."""
         return {
-            number: (form.arguments.index("f"), _WRITING)
-            if form.kind == changes.OPEN and "f" in form.arguments
+            number: seccomp.When(form.arguments.index("f"), _WRITING)
+            if form.kind == changes.OPEN and "f" in form.arguments and not self._reads
             else None
             for number, form in self._forms.items()
         }
@@ -109,13 +127,17 @@ def _read(form: _Form, call: seccomp.Call, memory: int) -> Change | None:
     values = dict(zip(form.arguments, call.arguments))
     flags, links = values.get("f", form.flags) & 0xFFFFFFFF, values.get("l", 0)
     follows = (form.follows or bool(links & _AT_FOLLOW)) and not links & _AT_NOFOLLOW
+    kind, mode = form.kind, values.get("m", 0o666)
     if form is _FORMS["openat2"]:
-        [flags] = struct.unpack("Q", os.pread(memory, 8, call.arguments[2]))
-    if form.kind == changes.OPEN:
+        flags, mode = struct.unpack("QQ", os.pread(memory, 16, call.arguments[2]))
+    if kind == changes.OPEN:
         follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
-        if not flags & _WRITING:
-            return None
-    named = _socket_in(call, memory) if form.kind == changes.CONNECT else _names(form, call, memory)
+        kind = kind if flags & _WRITING else changes.READ
+    if kind == changes.SYNC and not form.arguments:
+        return Change(kind, "")
+    named = _socket_in(call, memory) if kind == changes.CONNECT else _names(form, call, memory)
+    if kind in (changes.READ, changes.LOOK) and (not named[0][1] or _NOT_DATA.match(named[0][1])):
+        return None
     paths: list[str] = []
     anchors = []
     for descriptor, name in named:
@@ -126,9 +148,13 @@ def _read(form: _Form, call: seccomp.Call, memory: int) -> Change | None:
             anchors.append(anchor := f"/proc/{call.thread}/{start}")
             name = os.path.join(os.readlink(anchor), name) if name else anchor
         paths.append(resolved(name, follows and not paths))
+        if kind in (changes.READ, changes.LOOK):
+            # Its outcome depends on each symbolic link on the way, too.
+            return Change(kind, paths[0], os.path.normpath(name))
     if not paths or _is_nameless(paths[0]):
         return Change(changes.MAKE, paths[1]) if paths[1:] else None
-    return Change(form.kind, paths[0], paths[1] if paths[1:] else None, flags, tuple(anchors))
+    target = paths[1] if paths[1:] else None
+    return Change(kind, paths[0], target, flags, tuple(anchors), mode & 0o7777)
 
 
 def _names(form: _Form, call: seccomp.Call, memory: int) -> list[tuple[int, str]]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Union
 
 #: The kinds of change. `connect` is none, but a socket's file needs care in a private view.
 OPEN, MAKE_FOLDER, MAKE, REMOVE, RENAME = "open", "make-folder", "make", "remove", "rename"
 LINK, ATTRIBUTES, CONNECT = "link", "attributes", "connect"
+#: These change nothing either. A `look` asks whether a file is there, or for its size.
+SYNC, READ, LOOK = "sync", "read", "look"
+HARMLESS = (SYNC, READ, LOOK)
 
 #: Flags of a rename.
 NO_REPLACE, EXCHANGE = 1, 2
@@ -18,16 +21,39 @@ class Change(NamedTuple):
     kind: str
     #: Absolute, and with no symbolic link in it that the call would follow.
     path: str
-    #: The new name, for a rename or a hard link.
+    #: The new name, for a rename or a hard link. For a read, the path as it was given.
     target: str | None = None
     #: Of an open, or of a rename.
     flags: int = 0
     #: The links in /proc, such as a working folder, from which relative paths were followed.
     anchors: tuple[str, ...] = ()
+    #: The rights of a file that an open makes.
+    mode: int = 0o666
 
     @property
     def paths(self) -> list[str]:
         return [self.path, *filter(None, [self.target])]
+
+
+class Limit(Protocol):
+    """How far a file may be written before a fault strikes."""
+
+    def room(self, path: str) -> int | None:
+        """Its greatest size. None once it may have any."""
+
+    def written(self, path: str, size: int) -> None:
+        """It is about to be so long."""
+
+    def reached(self, path: str, thread: int) -> int | None:
+        """Strike, while this thread waits to write on. Returns the write's error, if any."""
+
+    def missed(self, why: str) -> None:
+        """Its writes cannot be stopped."""
+
+
+#: None if a call may be made, or else the error number that it returns, or 0. An open that gets a
+#: limit is made too.
+Decision = Union[int, Limit, None]
 
 
 class Refused(Exception):

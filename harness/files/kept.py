@@ -12,6 +12,8 @@ from pathlib import Path
 from harness.core.plan import own_folder
 
 FILES = "files"
+#: In a run's folder: where experiment trackers log.
+TRACKERS = "trackers"
 
 #: So much of a disk is left free, or a tenth of what was free at first if that is less.
 _RESERVE = 10**9

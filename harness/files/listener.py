@@ -12,22 +12,23 @@ from collections.abc import Callable
 
 import psutil
 
-from harness.files import calls
-from harness.files.changes import Change, Refused
+from harness.files import calls, writes
+from harness.files.changes import Change, Decision, Refused
 from harness.system import namespaces, seccomp
 
 assert sys.platform == "linux"
 
-#: Gives None if the call may be made, or else the error number that it returns, or 0.
-Decide = Callable[[Change], "int | None"]
+#: Is told of a change, and of the id of the thread that waits to make it.
+Decide = Callable[[Change, int], Decision]
 #: Is told why the run must stop, and the id of the thread that waits.
 Stop = Callable[[str, int], None]
 
 
 class Listener:
-    def __init__(self, view: int | None) -> None:
+    def __init__(self, view: int | None, reads: bool) -> None:
         """`view` is the descriptor of a private view's root."""
-        self._view, self._calls = view, calls.Calls(in_a_view=view is not None)
+        self._view, self._calls = view, calls.Calls(view is not None, reads)
+        self._writes = writes.Writes()
         self._ours, self._theirs = socket.socketpair()
 
     def confine(self) -> None:
@@ -36,7 +37,8 @@ class Listener:
         if self._view is not None:
             namespaces.change_root(self._view)
         # In a view, a program whose calls we cannot read still cannot reach the real files.
-        listener = seccomp.install(self._calls.watched(), other_machines=self._view is None)
+        watched = {**self._calls.watched(), **self._writes.watched()}
+        listener = seccomp.install(watched, other_machines=self._view is None)
         with self._theirs:
             socket.send_fds(self._theirs, [b"\n"], [listener])
         os.close(listener)
@@ -57,16 +59,25 @@ class Listener:
 
     def _serve(self, listener: int, decide: Decide, stop: Stop) -> None:
         for call in seccomp.calls(listener):
-            error: int | None = errno.EACCES
+            answer: tuple[int | None, int] = errno.EACCES, 0
             try:
-                change = self._change_of(call)
-                error = decide(change) if change else None
+                answer = self._answer(listener, call, decide)
             except Refused as refusal:
                 stop(str(refusal), call.thread)
             except Exception as failure:
                 stop(f"a change to a file could not be checked: {failure!r}", call.thread)
-            seccomp.answer(listener, call, error)
+            seccomp.answer(listener, call, *answer)
         os.close(listener)
+
+    def _answer(self, listener: int, call: seccomp.Call, decide: Decide) -> tuple[int | None, int]:
+        if self._writes.is_one(call):
+            return self._writes.decide(call), 0
+        if (change := self._change_of(call)) is None:
+            return None, 0
+        decision = decide(change, call.thread)
+        if decision is None or isinstance(decision, int):
+            return decision, 0
+        return self._writes.open(listener, call, change, decision)
 
     def _change_of(self, call: seccomp.Call) -> Change | None:
         try:

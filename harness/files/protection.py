@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core.units import show_rounded_size
-from harness.files import caches, kept
+from harness.files import caches, changes, kept
 from harness.files.boundary import Boundary
-from harness.files.changes import Change
+from harness.files.changes import Change, Decision, is_under
+from harness.files.journal import Place
 from harness.system import Unsupported, keeper
 
 if sys.platform == "linux":
@@ -32,6 +33,7 @@ if sys.platform == "linux":
 T = TypeVar("T")
 
 PRIVATE_VIEW, ANY_WRITER, PYTHON_WRITERS = "private-view", "stop-any-writer", "stop-python-writers"
+_SYSTEM = ("/dev/", "/proc/", "/sys/")
 
 
 def best(homes: Sequence[Path]) -> tuple[str, str | None, Path]:
@@ -66,9 +68,17 @@ def on_this_host() -> tuple[str, str]:
 
 class Protection:
     def __init__(
-        self, folder: Path, scratch: Path, writable: Sequence[str], shared: Path | None
+        self,
+        folder: Path,
+        scratch: Path,
+        writable: Sequence[str],
+        shared: Path | None,
+        reads: bool = False,
     ) -> None:
-        """For a supervisor that still has one thread. `shared` is for the caches of its runs."""
+        """For a supervisor that still has one thread. `shared` is for the caches of its runs.
+
+        With `reads`, whoever watches is also told of each file that is read or looked at.
+        """
         self._folder, self._scratch, self._shared = folder.resolve(), scratch.resolve(), shared
         paths = (os.path.expanduser(path) for path in writable if "://" not in path)
         self.writable = [os.path.realpath(path) for path in paths]
@@ -92,7 +102,7 @@ class Protection:
             self._view.build([path for path in self.free if os.path.isdir(path)], expected, shared)
             self._decide = Repairs(self._view, self.boundary).decide
         if sys.platform == "linux" and self.name != PYTHON_WRITERS:
-            self._listener = Listener(self._view.root if self._view else None)
+            self._listener = Listener(self._view.root if self._view else None, reads)
 
     def variables(self) -> dict[str, str]:
         """With no view, temporary files have to be in a folder of the run's own."""
@@ -102,10 +112,17 @@ class Protection:
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._scratch))
         return {**temporary, "TORCHINDUCTOR_CACHE_DIR": inductor}
 
-    def watch(self, stop: Callable[[str, int], None]) -> None:
-        """`stop` is called on another thread, with the reason and the id of the writer."""
+    def watch(
+        self,
+        stop: Callable[[str, int], None],
+        decide: Callable[[Change, int], Decision] | None = None,
+    ) -> None:
+        """Both are called on another thread, with the id of the writer's.
+
+        `decide` takes the place of our own, and has to call that.
+        """
         if self._listener:
-            self._listener.start(self.decide, stop)
+            self._listener.start(decide or (lambda change, _: self.decide(change)), stop)
 
     def start_options(self, cwd: Path | None) -> dict[str, Any]:
         """Those of `subprocess.Popen` for a program that is to work in this folder."""
@@ -127,14 +144,52 @@ class Protection:
 
     def decide(self, change: Change) -> int | None:
         """None if it may be made, or else its result as an error number. It may raise `Refused`."""
+        if change.kind in changes.HARMLESS:
+            return None
         with self._lock:
             return self._decide(change)
 
     def check_save(self, path: str) -> None:
         """A file that was there is left to the check of the change itself, which says more."""
-        real = os.path.realpath(path)
-        if not self._view and (self.boundary.has_made(real) or not os.path.isfile(real)):
+        if self._view:
+            return
+        if self.boundary.has_made(real := os.path.realpath(path)) or not os.path.isfile(real):
             self.boundary.check_save(real)
+
+    def is_of_interest(self, path: str) -> bool:
+        """Whether it could be part of a checkpoint."""
+        of_the_system = path.startswith(_SYSTEM) and not path.startswith("/dev/shm/")
+        ours = is_under(path, [str(self._scratch), str(self._folder / kept.TRACKERS)])
+        return not (of_the_system or ours or caches.is_bytecode(path) or self._is_cached(path))
+
+    def _is_cached(self, path: str) -> bool:
+        return self._caches.of_a_tool(path) and not is_under(path, [str(self._folder)])
+
+    def could_be_private(self, path: str) -> bool:
+        """Before `decide` has been asked, which may give it a place in the view."""
+        if is_under(path, [str(self._folder)]):
+            return True
+        return bool(self._view) and not is_under(path, [*self.free, *_SYSTEM])
+
+    def is_private(self, path: str) -> bool:
+        """Whether a change to it reaches no file of the user's."""
+        if is_under(path, [str(self._folder)]):
+            return True
+        return self.could_be_private(path) and bool(self._view.holds_changes_to(path))
+
+    def place(self) -> Place:
+        if not self._view:
+            return Place(self.is_of_interest, _same_device, lambda path: path)
+        view = self._view
+
+        def same_disk(one: str, other: str) -> bool:
+            return bool(view.real_mount_of(one) == view.real_mount_of(other))
+
+        return Place(self.is_of_interest, same_disk, lambda path: view.stored(path) or "")
+
+    def real(self, path: str) -> str:
+        """A path to the real file, for any thread."""
+        return str(self._view.real(path)) if self._view else path
 
     def seen(self, path: str) -> str:
         """Where the supervisor finds what the workload knows by this path."""
@@ -170,6 +225,10 @@ class Protection:
                     with contextlib.suppress(shutil.Error):
                         shutil.copytree(self._view.files, files, symlinks=True)
             self.boundary.clear_up(files)
+
+
+def _same_device(one: str, other: str) -> bool:
+    return os.stat(one).st_dev == os.stat(other).st_dev
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ class Repairs:
         with contextlib.suppress(OSError):
             mode = os.lstat(path).st_mode
             if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode):
-                if self._view.kind_of(path) == view.OVERLAY and not self._stored(path):
+                if self._view.kind_of(path) == view.OVERLAY and not self._view.stored(path):
                     self._view.bind(path, view.REAL)
                 return True
         return False
@@ -199,19 +199,13 @@ class Repairs:
                 self._copy(os.path.join(source, name), os.path.join(copy, name))
         else:
             with contextlib.suppress(OSError):
-                if stored := self._stored(source):
+                if stored := self._view.stored(source):
                     os.link(stored, copy)
                     return
             shutil.copyfile(source, copy)
         status = os.stat(source)
         os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         view.give_rights(copy, like=source)
-
-    def _stored(self, path: str) -> str | None:
-        """Where a file lies that the run may change. None for one of the user's."""
-        kind = self._view.kind_of(path)
-        place = self._view.real(path) if kind == view.FREE else self._view.upper(path)
-        return place if kind != view.REAL and os.path.lexists(place) else None
 
     def _check_anchors(self, change: Change) -> None:
         """A folder that was open before it was replaced still leads to the old one."""

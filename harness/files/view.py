@@ -92,6 +92,15 @@ class View:
     def kind_of(self, path: str) -> str:
         return self.layers[self.layer_of(path)]
 
+    def holds_changes_to(self, path: str) -> bool:
+        return self.kind_of(path) in (OVERLAY, REBUILT)
+
+    def stored(self, path: str) -> str | None:
+        """Where a file lies that the run may change. None for one of the user's."""
+        kind = self.kind_of(path)
+        place = self.real(path) if kind == FREE else self.upper(path)
+        return place if kind != REAL and os.path.lexists(place) else None
+
     def real_mount_of(self, path: str) -> str:
         return next((each for each in upwards(path) if each in self._mounts), "/")
 

@@ -56,7 +56,7 @@ class Blow:
 
 def needs_obedience(fault: HostFault) -> bool:
     """Whether the fault must wait until its victim asks for orders."""
-    from_outside = ("kill", "access-violation", "freeze", "preempt")
+    from_outside = ("kill", "access-violation", "freeze", "preempt", "power-cut")
     return fault.kind not in from_outside and fault.target not in (*SERVICES, "simulator")
 
 
@@ -202,6 +202,7 @@ def _disk_full(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Bl
 
 _KINDS: dict[str, Callable[[Any, Sequence[psutil.Process], bool], Blow]] = {
     "kill": _kill,
+    "power-cut": _kill,
     "access-violation": _access_violation,
     "exit": _exit,
     "freeze": _freeze,

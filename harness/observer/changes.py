@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-from . import link
+from . import link, orders
 from .imports import when_imported
 from .patching import StandIn
 
@@ -32,17 +32,27 @@ _EVENTS: dict[str, tuple[str, dict[int, int | None]]] = {
 }
 _PATHS = (str, bytes, os.PathLike)
 
-#: Nothing is asked about a change under one of these. None if nothing is ever asked.
-_free: tuple[str, ...] | None = None
+#: Nothing is asked about a change under this folder. None if nothing is ever asked.
+_free: str | None = None
+#: The order to stop a file's writes at a byte, by its path, until the file has been opened.
+tears: dict[str, dict[str, Any]] = {}
 
 
 def install() -> None:
     global _free
-    if (free := link.run().get("free")) is not None:
-        _free = tuple(os.path.normcase(os.path.join(folder, "")) for folder in free)
+    if link.run()["asks"]:
+        _free = os.path.normcase(os.path.join(link.run()["scratch"], ""))
         sys.addaudithook(_audit)
         StandIn(os, "open", _open_in_folder)
         when_imported("h5py._hl.files", lambda module: StandIn(module, "make_fid", _open_hdf5))
+
+
+def reads(path: Any) -> None:
+    """This file is about to be read. A restart trial wants to know."""
+    if _free is not None and link.run()["reads"] and isinstance(path, _PATHS):
+        name = os.fsdecode(path)
+        if not (name.endswith((".py", ".pyc")) or "-packages" in name):
+            _ask("read", [name])
 
 
 def ask_before(module: str, function: str, keyword: str, position: int) -> None:
@@ -76,6 +86,8 @@ def _audit(event: str, arguments: Any) -> None:
     if event == "open":
         if arguments[2] & _WRITING:
             _ask("open", [arguments[0]], arguments[2])
+        else:
+            reads(arguments[0])
     elif event in _EVENTS:
         kind, places = _EVENTS[event]
         paths = [
@@ -98,6 +110,8 @@ def _open_in_folder(call: Any, /, path: Any = None, flags: int = 0, *_: Any, **o
 def _open_hdf5(call: Any, name: Any, mode: str, /, *_: Any, **options: Any) -> Any:
     if mode != "r":
         _ask("open", [name], os.O_RDWR | os.O_CREAT)
+    else:
+        reads(name)
     return call()
 
 
@@ -117,14 +131,15 @@ def _ask(kind: str, paths: list[Any], flags: int = 0) -> None:
     """Returns only if the change may be made. A descriptor was checked when it was opened."""
     if _free is None or not all(isinstance(path, _PATHS) for path in paths):
         return
-    found = [resolved(os.fsdecode(path), kind in ("open", "attributes")) for path in paths]
+    found = [resolved(os.fsdecode(path), kind in ("open", "attributes", "read")) for path in paths]
     if all(os.path.normcase(os.path.join(path, "")).startswith(_free) for path in found):
         return
     target = found[1] if found[1:] else None
-    if error := link.tell("change", change=kind, path=found[0], target=target, flags=flags)[
-        "error"
-    ]:
+    answer = link.tell("change", change=kind, path=found[0], target=target, flags=flags)
+    if error := answer.get("error"):
         raise OSError(error, os.strerror(error), paths[0])
+    if order := orders.obey(answer, "a save"):
+        tears[found[0]] = order
 
 
 def resolved(path: str, follow: bool) -> str:

@@ -73,7 +73,7 @@ def tell(kind: str, **fields: Any) -> dict[str, Any]:
     message = {"kind": kind, "pid": os.getpid(), "token": link.run["token"], **fields}
     with link.lock:
         # Any process may list its sources, or ask about a file. That gives it no part in training.
-        link.has_spoken |= kind not in ("sources", "change")
+        link.has_spoken |= kind not in ("sources", "change", "refused")
         if sources:
             message["sources"] = dict(sources.popitem() for _ in range(len(sources)))
         # A signal handler may speak while its thread waits for an answer. Each then has a line.

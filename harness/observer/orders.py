@@ -7,6 +7,7 @@ import faulthandler
 import os
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from . import link
@@ -21,6 +22,11 @@ def obey(answer: dict[str, Any], call: str) -> dict[str, Any] | None:
     while answer.get("order") in _ORDERS:
         answer = _ORDERS[answer["order"]](answer, call)
     return answer if "order" in answer else None
+
+
+def add(name: str, carry_out: Callable[[dict[str, Any], str], dict[str, Any]]) -> None:
+    """An order that is no fault."""
+    _ORDERS[name] = carry_out
 
 
 def prove(order: dict[str, Any], proof: str | None) -> dict[str, Any]:
@@ -136,7 +142,7 @@ def _with_nan(value: Any) -> Any:
     return None
 
 
-_ORDERS = {
+_ORDERS: dict[str, Callable[[dict[str, Any], str], dict[str, Any]]] = {
     "raise": _raise,
     "wait": _wait,
     "exit": _exit,

@@ -17,8 +17,6 @@ def stop_run(reason: str) -> NoReturn:
     the reason before the process ends, so its end is not held against the script.
     """
     try:
-        link.record("obstacle", reason=reason, refused=True)
-        # A run that is being shut down records no more events, so the log says it too.
-        os.write(2, f"[rl-harness] {reason}\n".encode("utf-8", "backslashreplace"))
+        link.tell("refused", reason=reason)
     finally:
         os._exit(_STATUS)

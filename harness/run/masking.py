@@ -12,9 +12,7 @@ import re
 from pathlib import Path
 
 from harness.core.secrets import Secrets
-
-#: In a run's folder: where experiment trackers log.
-TRACKERS = "trackers"
+from harness.files.kept import TRACKERS
 
 _CHUNK = 2**22
 

@@ -8,6 +8,7 @@ import errno
 import fcntl
 import platform
 import select
+import signal
 import struct
 import sys
 from collections.abc import Iterator, Mapping
@@ -18,23 +19,35 @@ from harness.system.errors import Unsupported
 
 assert sys.platform == "linux"
 
-#: For each processor: its id in a filter, and the number of the call `seccomp`.
-_MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
+#: For each processor: its id in a filter, and the numbers of the calls `seccomp` and `tgkill`.
+_MACHINES = {"x86_64": (0xC000003E, 317, 234), "aarch64": (0xC00000B7, 277, 131)}
+#: The kernel's ERESTARTSYS. As the answer to a thread that has a signal waiting, it has the call
+#: made again after that signal.
+AGAIN = 512
 #: It would make file operations that no filter sees. Programs do without it, as on older kernels.
 _IO_URING_SETUP = 425
 
-_LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
+_LOAD, _AND, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x45, 0x06
 _ALLOW, _WAIT, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
 _SET_FILTER, _NO_NEW_PRIVILEGES = 1, 38
 _KEEP_SPECULATION, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
-_CONTINUE = _WAKE_AT_ONCE = 1
+_ADD_DESCRIPTOR = 0x40182103
+_CONTINUE = _WAKE_AT_ONCE = _AT_THIS_NUMBER = 1
 _CALL, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
-#: By a call's number: None if it always waits, or else the index of an argument, and the bits of
-#: which one must be set in it.
-Watched = Mapping[int, "tuple[int, int] | None"]
+
+class When(NamedTuple):
+    """A call waits if these bits of an argument have this value, or with None, if any is set."""
+
+    argument: int
+    bits: int
+    value: int | None = None
+
+
+#: By a call's number. None if it always waits.
+Watched = Mapping[int, "When | None"]
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -59,7 +72,7 @@ def machine() -> str:
 
 def install(watched: Watched, other_machines: bool) -> int:
     """For this thread and all that it starts. Returns the descriptor on which calls arrive."""
-    own, seccomp = _MACHINES[machine()]
+    own, seccomp, _ = _MACHINES[machine()]
     code = b"".join(struct.pack("HBBI", *step) for step in _steps(watched, own, other_machines))
     program = _Program(len(code) // 8, code)
 
@@ -97,10 +110,12 @@ def _steps(watched: Watched, own: int, other_machines: bool) -> Iterator[tuple[i
     yield _IF_EQUAL, 0, 1, _IO_URING_SETUP
     yield _RETURN, 0, 0, _FAIL | errno.ENOSYS
     for number, condition in watched.items():
-        yield _IF_EQUAL, 0, 4 if condition else 1, number
+        yield _IF_EQUAL, 0, 5 if condition else 1, number
         if condition:
-            yield _LOAD, 0, 0, _ARGUMENTS_AT + 8 * condition[0]
-            yield _IF_ANY_BIT, 1, 0, condition[1]
+            argument, bits, value = condition
+            yield _LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument
+            yield _AND, 0, 0, bits
+            yield (_IF_ANY_BIT, 1, 0, bits) if value is None else (_IF_EQUAL, 1, 0, value)
             yield _RETURN, 0, 0, _ALLOW
         yield _RETURN, 0, 0, _WAIT
     yield _RETURN, 0, 0, _ALLOW
@@ -125,9 +140,21 @@ def calls(listener: int) -> Iterator[Call]:
         yield Call(id_, thread, number if built_for == own else None, tuple(arguments))
 
 
-def answer(listener: int, call: Call, error: int | None) -> None:
-    """With None, the kernel makes the call. Otherwise it returns this error number, or 0."""
-    packed = _ANSWER.pack(call.id, 0, -(error or 0), _CONTINUE * (error is None))
+def give_descriptor(listener: int, call: Call, ours: int, theirs: int, flags: int) -> None:
+    """The process that waits gets our open file under that number. It takes Linux 5.9."""
+    packed = struct.pack("QIIII", call.id, _AT_THIS_NUMBER, ours, theirs, flags)
+    fcntl.ioctl(listener, _ADD_DESCRIPTOR, bytearray(packed))
+
+
+def suspend(pid: int, thread: int) -> None:
+    """The process stops as soon as this thread's call is answered."""
+    numbers = map(ctypes.c_long, (_MACHINES[machine()][2], pid, thread, signal.SIGSTOP))
+    namespaces.checked(_libc.syscall(*numbers), "tgkill")
+
+
+def answer(listener: int, call: Call, error: int | None, result: int = 0) -> None:
+    """With None, the kernel makes the call. Otherwise it fails so, or with 0 returns `result`."""
+    packed = _ANSWER.pack(call.id, result, -(error or 0), _CONTINUE * (error is None))
     # The caller may have been killed meanwhile.
     with contextlib.suppress(FileNotFoundError):
         fcntl.ioctl(listener, _SEND, bytearray(packed))

@@ -59,7 +59,7 @@ def test_a_write_of_compiled_code_really_fails(saving, writer):
     result, _ = saving("disk-full:at=2,offset=1kB", writer=writer)
 
     assert (result.verdict, result.cause) == ("crashed", "disk-full")
-    assert "checkpoint.tmp raised" in result.proofs[0]
+    assert "failed with ENOSPC" in result.proofs[0]
     assert callers(result, "writing") == {("write", writer)}
 
 

@@ -40,13 +40,14 @@ def _target() -> Any:
 class HostFault(Fault):
     #: Targets on which this kind has no meaning.
     excluded: ClassVar[tuple[str, ...]] = ("node",)
+    may_strike_the_job: ClassVar[bool] = False
 
     on: str = _on("step", *_ENV_CALLS, "update")
     target: str = _target()
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if self.target in self.excluded or (self.target == "job" and self.family != "job"):
+        if self.target in self.excluded or (self.target == "job" and not self.may_strike_the_job):
             raise UsageError(f"target: {self.kind} does not apply to {self.target!r}")
         if self.target == "simulator" and self.family != "process":
             raise UsageError(
@@ -59,7 +60,7 @@ class HostFault(Fault):
     @property
     def needs_learning(self) -> bool:
         """Whether it cannot fire, or cannot be judged, unless updates and saves are watched."""
-        own = self.family in ("data", "job") or self.target == "learner"
+        own = self.family in ("data", "job", "storage") or self.target == "learner"
         return own or self.on not in _ENV_CALLS
 
 
@@ -78,12 +79,19 @@ class TearingFault(HostFault):
         "strike before the save's Nth file is opened, before its `rename` (the next is `rename2`), "
         "or before the `removal` of an older file that follows it",
     )
+    path: str | None = key(
+        None,
+        keys.pattern,
+        "count and strike only saves or loads with such a file, and in that file",
+    )
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         given = [name for name in ("offset", "before") if getattr(self, name) is not None]
         if given and self.on != "save":
             raise UsageError(f"{given[0]}: for {self.kind}, it applies only with on=save")
+        if self.path and self.on not in ("save", "load"):
+            raise UsageError(f"path: for {self.kind}, it applies only with on=save or on=load")
         if given[1:]:
             raise UsageError("offset and before each name the point of the strike: give one")
 
@@ -124,6 +132,11 @@ class Exit(TearingFault):
     family = "process"
 
     code: int = key(1, keys.whole(0, 255), "the exit status")
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.path and self.on == "save":
+            raise UsageError("path: not every writer of a file can be told to exit; use kill")
 
 
 @attrs.frozen(kw_only=True, slots=False, repr=False)
@@ -220,6 +233,7 @@ class Preempt(TearingFault):
 
     kind = "preempt"
     family = "job"
+    may_strike_the_job = True
 
     target: str = key("job", keys.one_of("job", "driver"), "which process")
     duration: float = key(
@@ -244,3 +258,14 @@ class DiskFull(TearingFault):
         if isinstance(self.before, str):
             what = self.before.rstrip(string.digits)
             raise UsageError(f"before: a {what} needs no room on the disk; give a file's number")
+
+
+@attrs.frozen(kw_only=True, slots=False, repr=False)
+class PowerCut(TearingFault):
+    """The whole job is killed, and by a model of a power cut, it loses what it had not synced."""
+
+    kind = "power-cut"
+    family = "storage"
+    may_strike_the_job = True
+
+    target: str = key("job", keys.one_of("job"), "which process")

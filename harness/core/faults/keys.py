@@ -155,6 +155,12 @@ def before(value: Any) -> int | str:
         raise UsageError(f"{error}, or 'rename', 'rename2' and so on, or 'removal'") from None
 
 
+def pattern(value: Any) -> str:
+    if not (isinstance(value, str) and value.strip()) or re.search(r",(?![0-9])", value):
+        raise UsageError(f"{value!r} is not a pattern such as *.pt; write ? for a comma")
+    return value.strip()
+
+
 def part_name(value: Any) -> str:
     """A known part by its kind or its whole name, or else a variable's path or a pattern."""
     kind, colon, name = str(value).strip().partition(":")

@@ -27,6 +27,7 @@ def _patch(module: Any) -> None:
 
     def load(filename: Any, *args: Any, **kwargs: Any) -> Any:
         reuse.note(filename)
+        changes.reads(filename)
         reading.opening(names.full(filename))
         return safe_open(filename, *args, **kwargs)
 

@@ -7,6 +7,7 @@ import os
 import sys
 from typing import Any
 
+from ...observer import link
 from ...observer.saves import names, writing
 
 
@@ -22,11 +23,11 @@ def install(module: Any) -> None:
         def write() -> Any:
             return save(obj, f, *args, **kwargs)
 
-        if sys.platform != "win32" or not names.may_be_saved(names.full(f)):
+        if link.run()["listened"] or not names.may_be_saved(names.full(f)):
             return writing.compiled(f, write)
-        # There, only a write of Python's can be stopped at a byte.
+        # On this host, only a write of Python's can be stopped at a byte.
         with writing.declared(f) as under_way:
-            if under_way.tear.is_planned:
+            if under_way.tear.is_planned or link.run()["aims"]:
                 with open(f, "wb") as file:  # noqa: PTH123
                     return save(obj, file, *args, **kwargs)
             return write()

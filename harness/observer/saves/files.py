@@ -10,9 +10,10 @@ import os
 import sys
 from typing import Any
 
+from .. import changes, link, orders
 from ..imports import when_imported
 from ..patching import StandIn
-from . import names, reading, writing
+from . import names, reading, tearing, writing
 
 _PATHS = (str, bytes, os.PathLike)
 #: What `os.open` last opened for writing, by descriptor.
@@ -20,6 +21,8 @@ _descriptors: dict[int, str] = {}
 
 
 def install() -> None:
+    names.roles.update(link.run()["roles"])
+    orders.add("saved", writing.saved_unobserved)
     setattr(builtins, "open", StandIn(io, "open", _open))  # noqa: B010
     StandIn(os, "open", _open_descriptor)
     for name in ("rename", "replace"):
@@ -64,7 +67,10 @@ def _open(call: Any, /, file: Any = None, mode: Any = "r", *_: Any, **options: A
     # Only what an opener has opened shows which file that is, if it was given a folder.
     if isinstance(file, _PATHS) and not (options.get("opener") and os.path.isdir(file)):
         path = names.full(file)
-        return writing.opened(path, call) if _is_saved(path, mode) else call()
+        result = writing.opened(path, call) if _is_saved(path, mode) else call()
+        if changes.tears and (order := changes.tears.pop(os.path.realpath(path), None)):
+            tearing.Tear.of_one_file(order, result, path)
+        return result
     result = call()
     with contextlib.suppress(OSError, KeyError):
         path = _descriptors[result.fileno()]

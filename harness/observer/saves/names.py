@@ -1,4 +1,8 @@
-"""Which files are parts of a checkpoint. Logs, metrics and libraries' own files are not."""
+"""Which files are parts of a checkpoint: those that a restart trial was seen to read.
+
+Names are only a first guess, for the control that comes before the trial, and for a script that
+reads nothing at a restart. Libraries' own files never count.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +10,12 @@ import os
 import re
 import sys
 
+from ...core import shapes
+
 #: Packages that write and read files of their own. Frameworks add to them.
 bystanders = {"matplotlib", "mlflow", "numba", "tensorboard", "tensorboardX", "wandb", "filelock"}
+#: By a file's shape: what a restart trial has shown of it.
+roles: dict[str, str] = {}
 
 _PLACES = re.compile(
     r"^/(dev(?!/shm/.*/)|proc|sys)/|[\\/](__pycache__|\.cache|(site|dist)-packages)[\\/]"
@@ -33,11 +41,20 @@ def _name(path: str) -> str:
     return os.path.basename(path).lower()
 
 
+def _is_read(path: str) -> bool | None:
+    """None if no trial has shown it."""
+    role = roles and roles.get(shapes.shape(os.path.realpath(path)))
+    return {shapes.READ: True, shapes.MISSED: True, shapes.UNREAD: False}.get(role or "")
+
+
 def says_checkpoint(path: str) -> bool:
-    return bool(_CHECKPOINT.search(_name(path)))
+    known = _is_read(path)
+    return bool(_CHECKPOINT.search(_name(path))) if known is None else known
 
 
 def may_be_saved(path: str) -> bool:
+    if (known := _is_read(path)) is not None:
+        return known
     if _PLACES.search(path) or _LOGS.search(_name(path)):
         return False
     return says_checkpoint(path) or not _FIGURES.search(_name(path))

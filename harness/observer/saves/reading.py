@@ -36,7 +36,9 @@ def loading(path: str) -> None:
     learning.loading()
     link.record("loading", path=path, pid=os.getpid(), **callers.describe())
     (then, calls), _latest = _latest, (time.monotonic(), roles.thread.calls)
-    if path in _paths or calls != _latest[1] or _latest[0] > then + _QUIET:
+    if begins := path in _paths or calls != _latest[1] or _latest[0] > then + _QUIET:
         _paths.clear()
         orders.obey(link.count("load"), "a load")
     _paths.add(path)
+    if link.run()["loads"]:
+        orders.obey(link.tell("loading", path=path, begins=begins), "a load")

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-import sys
 import weakref
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import Any
 
 from .. import link, orders
-
-T = TypeVar("T")
 
 _MOST_KEPT = 4
 
@@ -31,6 +28,16 @@ class Tear:
         self.renames: list[int] = []
         #: The furthest that each file has been written.
         self._sizes: dict[int, int] = {}
+        #: The room that was left when compiled code began to write, until that is over.
+        self._handed_over: int | None = None
+
+    @classmethod
+    def of_one_file(cls, order: dict[str, Any], file: Any, path: str) -> None:
+        """For a fault with a `path`, where the system does not show the supervisor every write."""
+        tear = cls()
+        tear.point = order
+        tear.watch(file, path)
+        weakref.finalize(file, tear.miss)
 
     @property
     def is_planned(self) -> bool:
@@ -44,17 +51,17 @@ class Tear:
     def before_file(self, path: str) -> None:
         self.files += 1
         if self.point and self.point["before"] == self.files:
-            self._reach(f"before it opened {path}")
+            self._reach("before it opened", path)
 
     def before_rename(self, path: str) -> None:
         self.renames.append(self.files)
         name = f"rename{len(self.renames)}" if self.renames[1:] else "rename"
         if self.point and self.point["before"] == name:
-            self._reach(f"before the rename to {path}")
+            self._reach("before the rename to", path)
 
     def before_removal(self, path: str) -> None:
         if self.awaits_removal:
-            self._reach(f"before the removal of {path}")
+            self._reach("before the removal of", path)
 
     def pass_on(self) -> None:
         """No removal followed this save. How many are kept before the first can vary."""
@@ -84,7 +91,7 @@ class Tear:
         view, write, done = memoryview(data).cast("B"), type(raw).write, 0
         if (room := self._room(number)) is not None and raw.tell() + len(view) > room:
             done = write(raw, view[: max(0, room - raw.tell())])
-            self._reach(f"{room} bytes into {path}")
+            self._reach(f"{room} bytes into", path, inside=True)
         if self.full:
             with io.FileIO("/dev/full", "w") as full:
                 os.dup2(full.fileno(), raw.fileno())
@@ -96,24 +103,30 @@ class Tear:
         self._sizes[number] = max(self._sizes.get(number, 0), raw.tell())
         return int(done)
 
-    def written_by(self, call: Callable[[], T], path: str) -> T:
-        """A file that compiled code opens and writes. A limit on the size of files stops that."""
+    def hand_over(self, save: str, place: str, thread: int | None) -> None:
+        """Compiled code is about to write. Only the supervisor can stop that at a byte.
+
+        It takes the files that this thread opens, and those whose paths begin as `place` does.
+        """
         room = 0 if self.full else self._room(self.files)
-        if room is not None and sys.platform == "win32":
-            self.miss(f"compiled code writes {path}, and Windows cannot stop that at a byte")
+        if room is not None and not link.run()["listened"]:
+            self.miss(f"compiled code writes {place}, and this host cannot stop that at a byte")
         elif room is not None:
-            try:
-                result = _limited(call, room)
-            except Exception as error:
-                if self.point:
-                    self._reach(f"{room} bytes into {path}")
-                if self.full:
-                    self._fail(error, path)
-                    raise
-            else:
-                self._sizes[self.files] = sum(sizes_in(path))
-                return result
-        return call()
+            waiting = None if self.full or not self.point else self.point["id"]
+            place, self._handed_over = os.path.realpath(place), room
+            link.tell("compiled", save=save, id=waiting, room=room, place=place, thread=thread)
+
+    def take_back(self, save: str) -> None:
+        room, self._handed_over = self._handed_over, None
+        if room is None or not (told := link.tell("compiled-end", save=save)):
+            return
+        self._sizes[self.files], self.files = told["size"], self.files + max(0, told["files"] - 1)
+        self.full, self.failed = told["full"], self.failed or told["failed"]
+        if self.point and told["reached"] and told["failed"] and not told["full"]:
+            # The write was failed, so that this process could come back here to exit.
+            self._reach(f"{room} bytes into", told["reached"], inside=True)
+        elif told["reached"]:
+            self.point = None
 
     def _room(self, number: int) -> int | None:
         """How long this file may get before the strike."""
@@ -122,29 +135,17 @@ class Tear:
         others = sum(size for file, size in self._sizes.items() if file != number)
         return int(max(0, self.point["offset"] - others))
 
-    def _reach(self, where: str) -> None:
+    def _reach(self, how: str, path: str, inside: bool = False) -> None:
         point, self.point = self.point, None
         assert point is not None
-        if order := orders.obey(link.tell("reached", id=point["id"], where=where), "a save"):
+        told = {"where": f"{how} {path}", "path": os.path.realpath(path), "inside": inside}
+        if order := orders.obey(link.tell("reached", id=point["id"], **told), "a save"):
             self.full, self.unproved = True, order
 
     def _fail(self, error: Exception, path: str) -> None:
         order, self.unproved, self.failed = self.unproved, None, True
         if order:
             orders.prove(order, f"writing {path} raised {link.summary_of(error)}")
-
-
-def _limited(call: Callable[[], T], size: int) -> T:
-    if sys.platform == "win32":
-        raise NotImplementedError
-    import resource
-
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        return call()
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def sizes_in(path: str, but: Collection[str] = ()) -> list[int]:

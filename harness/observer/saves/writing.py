@@ -75,13 +75,14 @@ class _Save:
             if self.is_over:
                 return
             self.is_over = True
+            self.tear.take_back(self.name)
             # What is still open is a stream, such as a log.
             kept = set(self.paths) - set(self.unclosed())
             self.paths = [path for path in self.paths if path in kept and os.path.exists(path)]
             if (self.paths or not self.unclosed()) and not self.tear.awaits_removal:
                 self.tear.miss()
-            if self.failed or self.tear.failed or all(map(names.is_draft, self.paths)):
-                link.tell("unsaved", save=self.name)
+            if (failed := self.failed or self.tear.failed) or all(map(names.is_draft, self.paths)):
+                link.tell("unsaved", save=self.name, failed=failed)
             else:
                 _last = self
                 snapshots.saved()
@@ -148,7 +149,9 @@ def is_declared() -> bool:
 
 
 def is_struck() -> bool:
-    return bool((save := current()) and save.tear.is_planned)
+    """Whether Python has to make each write, so that it can be stopped at a byte."""
+    aimed = link.run()["aims"] and not link.run()["listened"]
+    return aimed or bool((save := current()) and save.tear.is_planned)
 
 
 def move_on() -> None:
@@ -162,7 +165,7 @@ def move_on() -> None:
 
 
 @contextlib.contextmanager
-def _part(path: str) -> Iterator[_Save]:
+def _part(path: str, by_a_library: bool = False) -> Iterator[_Save]:
     """The save that `path` is about to be written for. It cannot end meanwhile."""
     if (save := current()) and path in save.paths and not save.calls:
         save.end()
@@ -175,7 +178,8 @@ def _part(path: str) -> Iterator[_Save]:
     try:
         if not save.holds(path):
             save.paths.append(path)
-            answer = link.tell("writing", save=save.name, path=path, **callers.describe())
+            told = {"declared": by_a_library and os.path.realpath(path), **callers.describe()}
+            answer = link.tell("writing", save=save.name, path=path, **told)
             save.tear.full |= answer.get("full", False)
         yield save
     finally:
@@ -192,6 +196,13 @@ def _begin() -> _Save:
     save.calls, _thread_own.save, roles.thread.moves_on = 1, save, move_on
     _thread.start_new_thread(save.watch, ())
     return save
+
+
+def saved_unobserved(order: dict[str, Any], call: str) -> dict[str, Any]:
+    """The supervisor has seen a checkpoint written since this process last trained."""
+    snapshots.before_save()
+    learning.saving()
+    return {}
 
 
 def opened(path: str, open_it: Callable[[], T]) -> T:
@@ -214,7 +225,7 @@ def opened(path: str, open_it: Callable[[], T]) -> T:
 @contextlib.contextmanager
 def declared(place: Any) -> Iterator[_Save]:
     """A framework saves to this file or folder. All that the thread writes is then part of it."""
-    with _part(names.full(place)) as save:
+    with _part(names.full(place), by_a_library=True) as save:
         try:
             yield save
         except BaseException:
@@ -228,6 +239,7 @@ def declared(place: Any) -> Iterator[_Save]:
 def in_the_background(place: Any) -> Iterator[None]:
     """A library begins a save that is whole once this folder appears. The thread trains on."""
     with declared(place) as save:
+        save.tear.hand_over(save.name, names.full(place), None)
         yield
         save.awaited = names.full(place)
     _thread_own.save = roles.thread.moves_on = None
@@ -240,7 +252,11 @@ def compiled(place: Any, call: Callable[[], T]) -> T:
         return call()
     with declared(path) as save:
         save.tear.before_file(path)
-        return save.tear.written_by(call, path)
+        save.tear.hand_over(save.name, path, threading.get_native_id())
+        try:
+            return call()
+        finally:
+            save.tear.take_back(save.name)
 
 
 def copied(source: str, copy: Callable[[], T]) -> T:

@@ -15,18 +15,21 @@ import attrs
 from harness.core.errors import HarnessError
 from harness.core.evidence import Evidence
 from harness.core.faults import parse_fault
+from harness.core.faults.host import PowerCut
 from harness.core.history import Event, events
-from harness.core.judge import next_step, verdict
+from harness.core.judge import next_step, trial, verdict
 from harness.core.judge.table import PASSED, Judgement
 from harness.core.plan import Plan, Reach
 from harness.core.result import Result
-from harness.files import kept
+from harness.files import images, kept
+from harness.files.protection import PYTHON_WRITERS, on_this_host
 from harness.frameworks.rllib import memory, workload
 from harness.inject import capabilities
 from harness.run import stored
 from harness.run.client import supervisors
 from harness.run.client.controls import Control, Controls, first_reach
 from harness.run.client.remedies import remedies_for
+from harness.run.client.restarts import Restarts, is_in_doubt
 from harness.run.recorder import HISTORY, Recorder
 from harness.system import machine, native
 
@@ -50,7 +53,10 @@ class Checker:
         self._caches = root.resolve() / f".caches-{secrets.token_hex(4)}"
         self._fork_server = supervisors.ForkServer()
         self._stop = threading.Event()
-        self._controls = Controls()
+        self._controls, self._lock = Controls(), threading.Lock()
+        self._restarts: dict[object, Restarts] = {}
+        #: The controls whose crash images are to be removed at the end.
+        self.with_images: set[Path] = set()
         #: When each command first ran.
         self._first_runs: dict[tuple[str, ...], float] = {}
 
@@ -63,10 +69,13 @@ class Checker:
         if control.failure and plan.warm and plan.command:
             # Not every script can be forked. That says nothing against it.
             return self.run(attrs.evolve(plan, warm=False), follower)
+        if not control.failure and is_in_doubt(plan, control):
+            self.learn(plan, self.restarts(plan, control))
+            control = self._controls.reaching(plan, first_reach(plan), run_control)
         if control.failure:
             return self._not_run(plan, control.failure, control)
         for _ in range(_ATTEMPTS):
-            folder = self._carry_out(control.measured(plan), follower)
+            folder = self._carry_out(self._controls.measured(plan, control), follower)
             while isinstance(judgement := next_step.of(_evidence(folder)), Reach):
                 control = self._controls.reaching(plan, judgement, run_control)
                 _add_control(folder, control)
@@ -81,6 +90,19 @@ class Checker:
         """A new fault-free run of a plan's set-up, which later runs may share."""
         return self._controls.anew(plan, reach, lambda wanted: self._run_control(wanted, follower))
 
+    def restarts(self, plan: Plan, control: Control) -> Restarts:
+        """The restart trials of a control's crash images, which all its plans share."""
+        with self._lock:
+            key = control.folder, plan.resume, plan.warm
+            if key not in self._restarts:
+                self._restarts[key] = Restarts(plan, control, self._try_restart)
+            return self._restarts[key]
+
+    def learn(self, plan: Plan, trials: Restarts) -> bool:
+        """From now on, a checkpoint is what these restarts read. True if the control was wrong."""
+        self._controls.learn(plan, trials.roles(), is_wrong := trials.contradict_the_control())
+        return is_wrong
+
     @staticmethod
     def lack(plan: Plan) -> str | None:
         """Why a plan cannot be carried out here."""
@@ -90,6 +112,8 @@ class Checker:
         for fault in map(parse_fault, plan.faults):
             if missing := capabilities.missing(fault.kind):
                 return f"this host cannot make {missing}"
+            if isinstance(fault, PowerCut) and on_this_host()[0] == PYTHON_WRITERS:
+                return "power-cut cannot be made, as this host does not show which files are synced"
             if fault.kind == "memory-pressure" and old_ray:
                 return "memory-pressure cannot be made, as Ray 1 has no monitor that kills workers"
         return None
@@ -100,7 +124,16 @@ class Checker:
 
     def close(self) -> None:
         self._fork_server.close()
-        kept.remove_folder(self._caches)
+        for folder in (self._caches, *(each / images.FOLDER for each in self.with_images)):
+            kept.remove_folder(folder)
+
+    def _try_restart(self, plan: Plan, root: Path) -> Path:
+        folder = self._carry_out(plan, lambda event: None, root)
+        evidence = _evidence(folder)
+        judged = trial.decide(evidence, evidence.end.t if evidence.end else 0.0) or _TOO_SHORT
+        stored.append(folder, events.Verdict(judged.verdict, judged.reason, [], {}))
+        kept.remove(folder)
+        return folder
 
     def _run_control(self, plan: Plan, follower: Follower) -> Path:
         folder = self._carry_out(plan, follower)
@@ -114,14 +147,16 @@ class Checker:
             self.largest_run = max(self.largest_run, kept.size_of(folder))
             kept.remove(folder)
 
-    def _carry_out(self, plan: Plan, follower: Follower) -> Path:
+    def _carry_out(self, plan: Plan, follower: Follower, root: Path | None = None) -> Path:
         with machine.turn(bool(memory.hoard_of(plan)), self._stop.is_set):
             if self._stop.is_set():
                 raise supervisors.Interrupted
             if plan.command:
                 plan = attrs.evolve(plan, since=self._first_runs.get(plan.command))
                 self._first_runs.setdefault(plan.command, time.time())
-            folder = stored.new_folder(self.root, plan)
+            folder = stored.new_folder(root or self.root, plan)
+            if plan.keeps_images:
+                self.with_images.add(folder)
             try:
                 supervisors.supervised(
                     plan, folder, self._caches, self._fork_server, self._stop, follower

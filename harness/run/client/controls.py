@@ -62,10 +62,11 @@ class _SetUp:
     #: What those ask for that wait for the lock.
     wanted: list[Reach] = attrs.Factory(list)
     progress: str = "steps"
+    checkpoints: dict[str, str] = attrs.Factory(dict)
 
     def make(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
-        reach = attrs.evolve(reach, startup=plan.deadline)
-        folder = carry_out(attrs.evolve(plan.control(), reach=reach, progress=self.progress))
+        known = attrs.evolve(plan.control(), progress=self.progress, checkpoints=self.checkpoints)
+        folder = carry_out(attrs.evolve(known, reach=attrs.evolve(reach, startup=plan.deadline)))
         control = Control(folder, Evidence.of(stored.read(folder)))
         if rules.has_only_updates(control.evidence) and not control.evidence.all(events.Obstacle):
             self.progress = "updates"
@@ -104,6 +105,17 @@ class Controls:
         if not (control := self._of(plan).make(plan, reach, carry_out)).failure:
             self._of(plan).made.append(control)
         return _unless_refused(control)
+
+    def learn(self, plan: Plan, checkpoints: dict[str, str], controls_are_wrong: bool) -> None:
+        """A restart trial has shown which files are checkpoints."""
+        set_up = self._of(plan)
+        with set_up.lock:
+            set_up.checkpoints = checkpoints or set_up.checkpoints
+            if controls_are_wrong:
+                set_up.made = [each for each in set_up.made if each.evidence.plan.checkpoints]
+
+    def measured(self, plan: Plan, control: Control) -> Plan:
+        return attrs.evolve(control.measured(plan), checkpoints=self._of(plan).checkpoints)
 
     def _of(self, plan: Plan) -> _SetUp:
         setup = attrs.evolve(plan.control(), profile=None, overrides={}, reach=Reach())

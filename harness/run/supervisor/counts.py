@@ -38,6 +38,12 @@ class Slot:
     call_since: float = 0.0
     stuck: bool = False
 
+    @classmethod
+    def of_a_writer(cls, pid: int) -> Slot:
+        """For a process that counts nothing, such as a program that the script has started."""
+        cells = memoryview(bytes(8 * wire.SLOT)).cast("q")
+        return cls(-1, cells, process_of(pid), pid, None, may_leave=True, learns=True)
+
     @property
     def label(self) -> str:
         return f"{self.runner or 'the server'} (pid {self.pid})"

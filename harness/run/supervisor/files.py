@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import psutil
 
 from harness.core.history import events
-from harness.files.changes import Change, Refused
+from harness.files.changes import Change, Decision, Refused
 from harness.files.protection import PYTHON_WRITERS, Protection
 from harness.run.recorder import Recorder
-from harness.run.supervisor.inbox import Inbox, Message
+from harness.run.supervisor.inbox import Inbox, Message, call_and_wait
 
 T = TypeVar("T")
+
+
+class Operations(Protocol):
+    def in_call(self, change: Change, thread: int) -> Decision: ...
+
+    def in_python(self, change: Change, message: Message) -> None: ...
 
 
 class Files:
@@ -33,7 +38,12 @@ class Files:
         self._inbox, self._run_is_over = inbox, run_is_over
         if protection:
             recorder.record(events.Protected(protection.name, protection.writable))
-            protection.watch(self._stop_soon)
+
+    def watch(self, operations: Operations) -> None:
+        """From now on, it is told of each change to a file."""
+        assert self._protection is not None
+        self._operations = operations
+        self._protection.watch(self._stop_soon, operations.in_call)
 
     def start_options(self, cwd: Path | None) -> dict[str, Any]:
         return self._protection.start_options(cwd) if self._protection else {"cwd": cwd}
@@ -45,22 +55,23 @@ class Files:
         """Call a function that is to find the files as the workload does."""
         return self._protection.in_view(look) if self._protection else look()
 
-    def briefing(self) -> dict[str, list[str] | None]:
-        """For the observer: where it need not ask before a change, and where other runs write.
-
-        `free` is None if it never has to ask.
-        """
+    def briefing(self) -> dict[str, Any]:
+        """For the observer: whether it has to tell of each change, and where other runs write."""
         if not (protection := self._protection):
-            return {"free": None, "shared": []}
-        runs = str(self._recorder.folder.resolve().parent)
-        free = protection.free if protection.name == PYTHON_WRITERS else None
-        return {"free": free, "shared": [*protection.writable, runs]}
+            return {"asks": False, "listened": False, "shared": []}
+        runs, asks = str(self._recorder.folder.resolve().parent), protection.name == PYTHON_WRITERS
+        return {"asks": asks, "listened": not asks, "shared": [*protection.writable, runs]}
+
+    def refused(self, message: Message) -> None:
+        """The observer has seen a change coming that no run may make, and will end its process."""
+        if self._run_is_over():
+            self._recorder.note(message["reason"])
+        self._stop(message["reason"], None)
 
     def asked(self, message: Message) -> None:
-        assert self._protection is not None
         change = Change(message["change"], message["path"], message["target"], message["flags"])
         try:
-            message.answer(error=self._protection.decide(change))
+            self._operations.in_python(change, message)
         except Refused as refusal:
             self._stop(str(refusal), message.pid)
             message.answer(error=errno.EACCES)
@@ -94,15 +105,7 @@ class Files:
 
     def _stop_soon(self, reason: str, writer: int) -> None:
         """For another thread. The writer must see no error before the history has the reason."""
-        stopped = threading.Event()
-
-        def stop() -> None:
-            self._stop(reason, writer)
-            stopped.set()
-
-        self._inbox.put(stop)
-        while not (self._run_is_over() or stopped.wait(0.01)):
-            pass
+        call_and_wait(self._inbox, self._run_is_over, lambda: self._stop(reason, writer))
 
     def _stop(self, reason: str, writer: int | None) -> None:
         if self._run_is_over():

@@ -21,7 +21,7 @@ _LONGEST = 2**20
 class Message:
     """Its sender waits until it is answered."""
 
-    def __init__(self, fields: dict[str, Any], connection: socket.socket) -> None:
+    def __init__(self, fields: dict[str, Any], connection: socket.socket | None) -> None:
         self.fields = fields
         self.kind: str = fields["kind"]
         self.pid: int = fields["pid"]
@@ -67,6 +67,19 @@ def in_background(
         inbox.put(deliver)
 
     threading.Thread(target=run, daemon=True).start()
+
+
+def call_and_wait(inbox: Inbox, run_is_over: Callable[[], bool], work: Callable[[], None]) -> None:
+    """For another thread: have the supervisor's own do it, unless the run ends first."""
+    done = threading.Event()
+
+    def do() -> None:
+        work()
+        done.set()
+
+    inbox.put(do)
+    while not (run_is_over() or done.wait(0.01)):
+        pass
 
 
 class Listener:

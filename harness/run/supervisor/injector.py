@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from harness.core.faults.host import HostFault
+from harness.core.faults.host import HostFault, PowerCut
 from harness.core.history import events
 from harness.inject import host
 from harness.run.recorder import Recorder
@@ -53,11 +53,14 @@ class Injector:
         self._watched: list[Strike] = []
         self._timers: list[tuple[float, Callable[[], None]]] = []
         self._undos: list[Callable[[], None]] = []
+        self._to_look: set[int] = set()
         self._events: dict[int, str] = {}
         #: Whether a blow is being dealt, or a death awaited.
         self.striking = False
         #: The next step that the proxy must hear of.
         self.step_awaited: Callable[[], int | None] = lambda: None
+        #: Once the job is dead: drops what it had not synced. Gives those files, and their loss.
+        self.cut_power: Callable[[], tuple[list[str], str]] = lambda: ([], "")
         #: Called off the main thread, while the victim waits.
         self.before_second_strike: Callable[[], None] = lambda: None
 
@@ -71,7 +74,6 @@ class Injector:
             "due": self._due,
             "more": self._more,
             "proof": self._proof,
-            "reached": self._reached,
             "missed": self._missed,
         }
 
@@ -81,7 +83,7 @@ class Injector:
 
     def set_marks(self) -> None:
         self._schedule.welcome()
-        summoned = {strike.victims[0].pid for strike in self._owed}
+        summoned = {strike.victims[0].pid for strike in self._owed} | self._to_look
         self._schedule.set_marks(summoned, self.step_awaited())
 
     def deliver(self, message: Message, then: Callable[[], None] | None = None) -> bool:
@@ -123,12 +125,14 @@ class Injector:
             for counter in due:
                 strike = Strike(counter.index, counter.fault, slot, [])
                 if strike.fault.on == "save":
-                    self._lay_in_wait(strike, message)
+                    self.lay_in_wait(strike, message, getattr(strike.fault, "offset") or 0)  # noqa: B009
                     return
                 if self._begin(strike, message, go_on):
                     return
+            looks = message.pid in self._to_look
+            self._to_look.discard(message.pid)
             self.set_marks()
-            message.answer()
+            message.answer(**({"order": "saved"} if looks else {}))
 
         if not self.deliver(message, go_on):
             go_on()
@@ -143,7 +147,7 @@ class Injector:
             strike.victims = [slot.process] if slot.process else []
         if not strike.victims:
             if not self._recorder.evidence.firings:
-                self._cannot(strike, self._victims.why_none(target))
+                self.cannot(strike, self._victims.why_none(target))
         elif obedient and not strike.obeys(message):
             self._owed.append(strike)
         else:
@@ -151,18 +155,42 @@ class Injector:
             return True
         return False
 
-    def _lay_in_wait(self, strike: Strike, message: Message) -> None:
+    def lay_in_wait(self, strike: Strike, message: Message, offset: int) -> None:
         """The observer is to say when the save has come to the point."""
-        offset, before = (getattr(strike.fault, name) for name in ("offset", "before"))
-        self._order(strike, {"order": "tear", "offset": offset or 0, "before": before}, message)
+        before = getattr(strike.fault, "before", None)
+        self._order(strike, {"order": "tear", "offset": offset, "before": before}, message)
 
-    def _reached(self, message: Message) -> None:
-        strike = self._ordered.pop(message["id"])
-        strike.where = f", {message['where']}"
-        self._begin(strike, message, message.answer)
+    def waiting(self, number: int) -> Strike:
+        """The strike that lies in wait under the id of this order."""
+        return self._ordered[number]
+
+    def strike_at(self, strike: Strike, message: Message, where: str) -> None:
+        """The sender of the message has come to the point of a save or a load, and waits there."""
+        self._place(strike, message, where)
+        if not self._begin(strike, message, message.answer):
+            message.answer()
+
+    def proved(self, strike: Strike, message: Message, proof: str, where: str) -> None:
+        """For a fault that is made by the answer to a system call."""
+        self._place(strike, message, where)
+        self._runners.sample()
+        strike.begun, strike.victims = (
+            self._recorder.clock(),
+            self._victims.find("caller", strike.slot, None),
+        )
+        self._fired(strike, f"{proof} in pid {message.pid}")
+
+    def _place(self, strike: Strike, message: Message, where: str) -> None:
+        own = (slot for slot in self._counts.present() if slot.pid == message.pid and slot.learns)
+        strike.slot, strike.where = next(own, None) or Slot.of_a_writer(message.pid), f", {where}"
+
+    def ask_to_look(self) -> None:
+        """Each learner is to look at its state when it next trains, as it has just been saved."""
+        self._to_look = {slot.pid for slot in self._counts.present() if slot.updates}
+        self.set_marks()
 
     def _missed(self, message: Message) -> None:
-        self._cannot(self._ordered.pop(message["id"]), message["why"])
+        self.cannot(self._ordered.pop(message["id"]), message["why"])
 
     def _strike(self, strike: Strike, message: Message, go_on: Callable[[], None]) -> None:
         self._runners.sample()
@@ -170,11 +198,16 @@ class Injector:
         strike.unsent = self._runners.unsent(strike.slot) if strike.runner else None
         strike.name = self._victims.name_of(strike.fault.target, strike.victims[0])
         self.striking = message.held = True
+        strike.ready()
 
         def deal() -> int:
             if len(self._recorder.evidence.firings) == 1:
                 self.before_second_strike()
             strike.blow = blow = host.strike(strike.fault, strike.victims, strike.obeys(message))
+            if isinstance(strike.fault, PowerCut):
+                host.end_after(0, [], self._victims.job)
+                strike.shortened, dropped = self.cut_power()
+                strike.where += f"; {dropped}"
             self._undos += [blow.undo] if blow.undo else []
             return len(self._logged(blow.sign)) if blow.sign else 0
 
@@ -212,7 +245,7 @@ class Injector:
         if not isinstance(error, (Unsupported, psutil.Error, OSError)):
             raise error
         if not isinstance(error, psutil.NoSuchProcess):
-            self._cannot(strike, str(error))
+            self.cannot(strike, str(error))
         strike.go_on()
 
     def _order(self, strike: Strike, order: dict[str, Any], message: Message) -> None:
@@ -241,10 +274,10 @@ class Injector:
             if line:
                 self._fired(strike, f"{strike.label()} ran short, and {line}")
             elif strike.blow.order:
-                self._cannot(strike, "the memory monitor killed no worker")
+                self.cannot(strike, "the memory monitor killed no worker")
             else:
                 quiet = f"logged no failure in {_SIGN_TIME:g} s under the limit"
-                self._cannot(strike, f"{strike.label()} {quiet}")
+                self.cannot(strike, f"{strike.label()} {quiet}")
             if strike.held:
                 strike.held.answer()
 
@@ -254,7 +287,7 @@ class Injector:
     def _proof(self, message: Message) -> None:
         strike = self._ordered.pop(message["id"])
         if message["proof"] is None:
-            self._cannot(strike, "the call that should have failed succeeded")
+            self.cannot(strike, "the call that should have failed succeeded")
         else:
             self._fired(strike, message["proof"])
 
@@ -266,6 +299,8 @@ class Injector:
                 strike.index, proof, strike.runner, lasting, strike.begun, pids, strike.unsent
             )
         )
+        for path in strike.shortened:
+            self._recorder.record(events.Cut(path, unsynced=True))
         if strike.blow.notice:
             self._give_grace(strike)
         elif lasting:
@@ -293,5 +328,5 @@ class Injector:
     def _after(self, seconds: float, act: Callable[[], None]) -> None:
         self._timers.append((self._recorder.now() + seconds, act))
 
-    def _cannot(self, strike: Strike, why: str) -> None:
+    def cannot(self, strike: Strike, why: str) -> None:
         self._recorder.record(events.Obstacle(f"{strike.fault} could not be made: {why}"))

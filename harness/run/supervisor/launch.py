@@ -19,9 +19,9 @@ import psutil
 import harness.observer
 from harness.core.plan import Plan
 from harness.core.units import parse_address
+from harness.files.kept import TRACKERS
 from harness.frameworks.outside import known
 from harness.observer import wire
-from harness.run.masking import TRACKERS
 from harness.run.recorder import LOG, Recorder
 from harness.run.supervisor.files import Files
 from harness.run.supervisor.workload import start

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import queue
 import shutil
@@ -17,11 +18,12 @@ import psutil
 from harness.core.faults import Fault
 from harness.core.faults.host import HostFault
 from harness.core.history import events
-from harness.core.judge import verdict
+from harness.core.judge import trial, verdict
 from harness.core.judge.table import PASSED, Judgement
-from harness.core.plan import Plan
+from harness.core.plan import Plan, own_folder
 from harness.core.timing import timing_of
 from harness.core.units import parse_address
+from harness.files import images
 from harness.files.protection import Protection
 from harness.frameworks.outside import known
 from harness.run import stored
@@ -32,11 +34,13 @@ from harness.run.supervisor.activity import Activity
 from harness.run.supervisor.connections import Connections
 from harness.run.supervisor.counts import Counts
 from harness.run.supervisor.files import Files
-from harness.run.supervisor.inbox import Inbox, Listener, Message, in_background
+from harness.run.supervisor.inbox import Inbox, Listener, Message, call_and_wait, in_background
 from harness.run.supervisor.injector import Injector
+from harness.run.supervisor.operations import Operations
 from harness.run.supervisor.pacing import Pacer
 from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.snapshots import Snapshots
+from harness.run.supervisor.tearing import Tears
 from harness.run.supervisor.traffic import Traffic
 from harness.run.supervisor.triggers import Triggers
 from harness.run.supervisor.victims import Victims
@@ -52,9 +56,9 @@ _SHUTDOWN = 10.0
 #: And how long a save that is under way at the end is waited for, so as not to tear it.
 _SAVING = 10.0
 #: Messages that cannot be mistaken for a reaction to a strike, and so need not wait for its proof.
-_URGENT = ("started", "driver", "began", "event", "change")
+_URGENT = ("started", "driver", "began", "event", "change", "refused")
 #: Those that are handled after the end, too.
-_TO_THE_LAST = ("join", "writing", "saved", "unsaved", "change")
+_TO_THE_LAST = ("join", "writing", "saved", "unsaved", "change", "refused")
 
 
 class Supervisor:
@@ -100,10 +104,18 @@ class Supervisor:
             self._triggers.happened,
         )
         self._saves = Saves(
-            recorder, self._files, lambda: self._triggers.happened("save"), self._is_over
+            recorder,
+            self._files,
+            self._counts,
+            lambda: self._triggers.happened("save"),
+            self._is_over,
         )
+        self._saves.on_unobserved = self._injector.ask_to_look
+        self._tears = Tears(recorder, self._injector, self._saves, self._inbox, self._is_over)
+        self._operations = protection and self._watch_files(protection)
         self._handlers = {**self._watch.handlers(), **self._injector.handlers()}
-        self._handlers.update(self._saves.handlers())
+        self._handlers.update(self._saves.handlers(), **self._tears.handlers())
+        self._handlers.update(refused=self._files.refused)
         connections = Connections(recorder, self._counts, self._inbox)
         self._handlers.update(
             join=self._join, connected=connections.connected, change=self._files.asked
@@ -120,16 +132,30 @@ class Supervisor:
             activity = Activity(recorder, self._watch.lives, self._inbox, self._files.seen)
             self._injector.before_second_strike = activity.count_holdings
 
+    def _watch_files(self, protection: Protection) -> Operations:
+        on_main_thread = functools.partial(call_and_wait, self._inbox, self._is_over)
+        operations = Operations(
+            protection, self.recorder, self._counts, self._saves, self._tears, on_main_thread
+        )
+        self._injector.cut_power = operations.cut_power
+        if self._plan.trial:
+            image, own = Path(self._plan.trial.image), own_folder(self.recorder.folder)
+            images.restore(image, own, protection)
+        self._files.watch(operations)
+        return operations
+
     def run(self) -> None:
         judgement = None
         try:
-            if judgement := self._until_certain():
+            if (judgement := self._until_certain()) and not self._plan.trial:
                 self._wind_up(judgement)
             if self.cut:
                 self._await_saves()
         finally:
             self._injector.undo_all()
             native.end_descendants(os.getpid())
+            if self._operations:
+                self._operations.close()
             self._files.close(passed=bool(judgement and judgement.verdict == PASSED))
             self.recorder.close()
             self._counts.close()
@@ -139,6 +165,7 @@ class Supervisor:
 
     def _until_certain(self) -> Judgement | None:
         cpu, judging = psutil.cpu_times(), Pacer(20)
+        decide = trial.decide if self._plan.trial else verdict.decide
         while not self.cut:
             self._serve(_TICK if self._workload else _TICK / 5)
             if self._workload is None:
@@ -148,6 +175,7 @@ class Supervisor:
             # Whatever led to an exit must be in the history before it.
             self._serve(0)
             self._files.tick()
+            self._saves.tick()
             self._injector.tick()
             if self._injector.striking:
                 # Until a strike is proved, no death or exit can be laid to it.
@@ -165,8 +193,11 @@ class Supervisor:
             elif judging.rest:
                 continue
             with judging.turn():
-                judgement = verdict.decide(self._evidence, now := self.recorder.now())
+                judgement = decide(self._evidence, now := self.recorder.now())
             if judgement:
+                if self._plan.trial and self._operations:
+                    self.recorder.record(self._operations.reads())
+                    now = self.recorder.now()
                 timing = attrs.asdict(timing_of(self._evidence))
                 self.recorder.record(events.End(timing, _load(cpu), self._memory()), now)
                 return judgement
@@ -245,10 +276,14 @@ class Supervisor:
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
         places: dict[str, Any] = {"counts": str(self._counts.path), **self._files.briefing()}
-        places.update(snapshots=self._snapshots.briefing())
+        places.update(snapshots=self._snapshots.briefing(), roles=self._saves.roles)
+        places.update(scratch=str(self._scratch), reads=self._plan.trial is not None)
+        places.update(loads="load" in self._tears.aimed_at, aims="save" in self._tears.aimed_at)
         return launch.observed(self._env, self._plan, **places, **line, **routes)
 
     def _arm(self, index: int, fault: Fault) -> None:
+        if self._tears.arm(index, fault):
+            return
         if isinstance(fault, HostFault):
             self._injector.arm(index, fault)
         elif self._traffic:

@@ -27,7 +27,8 @@ def settle(line: keeper.Line) -> Protection | None:
         scratch.mkdir(mode=0o700)
         if not (plan.command or plan.server):
             return None
-        return Protection(folder, scratch, plan.writable, Path(line.orders["caches"]))
+        caches, reads = Path(line.orders["caches"]), plan.trial is not None
+        return Protection(folder, scratch, plan.writable, caches, reads)
     except Exception:
         _fail(folder, scratch)
 

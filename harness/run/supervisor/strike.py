@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 import attrs
@@ -32,6 +33,17 @@ class Strike:
     #: Once it has begun: who waits for it, and what follows unless that one is ordered or dead.
     caller: Message = attrs.field(init=False)
     go_on: Callable[[], None] = attrs.field(init=False)
+    #: The files from which a power cut has dropped bytes.
+    shortened: list[str] = attrs.Factory(list)
+    #: Whether its caller can carry out an order. A system call that waits cannot.
+    can_obey: bool = True
+    #: Called once its victims are known, just before it is dealt.
+    ready: Callable[[], None] = lambda: None
+
+    @classmethod
+    def of(cls, index: int, fault: HostFault) -> Strike:
+        """For a file operation, whose process is not known yet."""
+        return cls(index, fault, Slot.of_a_writer(os.getpid()), [])
 
     @property
     def runner(self) -> str | None:
@@ -43,7 +55,7 @@ class Strike:
 
     def obeys(self, message: Message) -> bool:
         """Whether its one victim is the process that waits for an answer to this message."""
-        return [victim.pid for victim in self.victims] == [message.pid]
+        return self.can_obey and [victim.pid for victim in self.victims] == [message.pid]
 
     def label(self) -> str:
         more = f" and {len(self.victims) - 1} more" if self.victims[1:] else ""

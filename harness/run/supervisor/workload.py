@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from harness.core.faults.host import Preempt
+from harness.core.faults.host import PowerCut, Preempt
 from harness.core.history import events
 from harness.core.plan import RUN, Plan, own_folder
 from harness.inject import host
@@ -70,7 +70,7 @@ class Workload:
         self._restarts += after is not None and not self._was_preempted()
         warned = any(isinstance(fault, Preempt) for fault in self._recorder.evidence.faults)
         with native.open_to_notice() if warned else contextlib.nullcontext():
-            self.start(resumes=after is not None)
+            self.start(resumes=after is not None or self._plan.trial is not None)
         self._recorder.record(events.Launched(after, self.child.pid))
 
     def start(self, resumes: bool, **variables: str) -> None:
@@ -99,7 +99,9 @@ class Workload:
 
     def _is_watched_whole(self) -> bool:
         faults = self._recorder.evidence.faults
-        return bool(self._plan.restart) or any(fault.family == "job" for fault in faults)
+        return bool(self._plan.restart) or any(
+            fault.family == "job" or isinstance(fault, PowerCut) for fault in faults
+        )
 
     def _was_preempted(self) -> bool:
         """Since it was last started."""

@@ -51,6 +51,29 @@ class Removing(Event, tag="removing"):
     path: str
 
 
+class Cut(Event, tag="cut"):
+    """A fault strikes a save at this file."""
+
+    path: str
+    #: Whether a restart trial has shown that no restart reads it.
+    unread: bool = False
+    #: Whether a power cut has taken from it what was not synced, after it had been written.
+    unsynced: bool = False
+    #: What a library was asked to write, and has not touched yet, as it writes a draft first.
+    untouched: list[str] = []
+
+
+class Looked(Event, tag="looked"):
+    """What a restart trial wanted of the files that it was given."""
+
+    #: The files that it read, and the folders that it listed, in the order of their last reading.
+    read: list[str]
+    #: The other paths that it asked about, whether or not they were there.
+    looked: list[str]
+    #: False where only the reads of Python were seen.
+    complete: bool = True
+
+
 class Loading(Event, tag="loading"):
     path: str
     pid: int

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from harness.core.history import events
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, passed
+
+_ABOUT_A_FILE = re.compile(r"(?i)FileNotFoundError|no such file|checkpoint")
 
 
 def check(case: Case) -> Finding:
@@ -27,17 +31,17 @@ def check(case: Case) -> Finding:
 
 
 def _missed_a_file(case: Case) -> Finding | None:
-    """A save of several files was cut off, and each new driver dies for want of one."""
+    """A save of several files was cut off, and each new driver dies as it looks for the rest."""
     evidence = case.evidence
-    cut = [save for save in evidence.saves.values() if save.ended is None]
-    replacements = [life for life in evidence.lives("driver") if life.born > evidence.struck]
-    wanting = [
-        life for life in replacements if (life.summary or "").startswith("FileNotFoundError")
-    ]
-    if not (cut and wanting and evidence.crash) or evidence.steps.after(wanting[0].born):
+    unfinished = [save.paths[-1] for save in evidence.saves.values() if save.ended is None]
+    path = next(reversed([*unfinished, *(cut.path for cut in evidence.all(events.Cut))]), None)
+    heirs = [life for life in evidence.lives("driver") if life.born > evidence.struck]
+    if not (path and heirs and evidence.crash) or evidence.steps.after(heirs[0].born):
         return None
-    path = cut[-1].paths[-1]
+    errors = [life.summary for life in heirs if life.summary]
+    loads = any(load.t > evidence.struck for load in evidence.all(events.Loading))
+    if not (loads or any(_ABOUT_A_FILE.search(error) for error in errors)):
+        return None
     reason = f"training cannot start again, as its checkpoint {path} was left torn"
-    return failed(
-        "crashed", f"{reason}: {wanting[-1].summary}", final=True, path=path, problem="torn"
-    )
+    reason += "".join(f": {error}" for error in errors[-1:])
+    return failed("crashed", reason, final=True, path=path, problem="torn")

@@ -14,6 +14,8 @@ def check(case: Case) -> Finding:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_applicable("the built-in workload saves only for faults that need it to")
+    if unread := _torn_and_unread(evidence):
+        return not_checked(f"no restart reads {unread}; strike a checkpoint, with path=GLOB")
     before = [t for t in _times(evidence) if t < evidence.struck]
     if not (before or _times(control)):
         return not_applicable("no save was seen with no fault")
@@ -34,6 +36,13 @@ def check(case: Case) -> Finding:
         wait_for = f"give a --deadline of over {usual.seconds:.0f} s"
         return not_checked(f"no save was due between the recovery and the end; {wait_for}")
     return not_checked("the run ended before the next save; raise --deadline", TOO_SOON)
+
+
+def _torn_and_unread(evidence: Evidence) -> str | None:
+    """To survive that says nothing of the checkpoints."""
+    tears = (f for f in evidence.faults if f.on == "save" and f.kind not in ("freeze", "preempt"))
+    cuts = [cut for cut in evidence.all(events.Cut) if not cut.unsynced]
+    return cuts[0].path if any(tears) and cuts and all(cut.unread for cut in cuts) else None
 
 
 def _times(run: Evidence) -> list[float]:

@@ -1,0 +1,122 @@
+"""What a restart on a crash image came to. Anything but `resumes` is then tried by a real kill."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+from collections.abc import Collection, Sequence
+
+import attrs
+
+from harness.core.evidence import Evidence
+from harness.core.history import events
+from harness.core.judge.table import PASSED
+from harness.core.operations import FOLDER, GONE, MAKE
+from harness.explore.saving import Image, Log, Save, named
+
+RESUMES, CRASHES, HANGS, SCRATCH = "resumes", "cannot start", "hangs", "starts from scratch"
+OLDER, MIXED, NO_SAVE = "loses a whole checkpoint", "mixes two saves", "saves no more"
+UNKNOWN, UNTRIED = "not known", "not tried"
+#: The worst first.
+FAILURES = (CRASHES, HANGS, SCRATCH, NO_SAVE, OLDER, MIXED)
+
+
+@attrs.frozen
+class Restart:
+    """A finished trial."""
+
+    image: Image
+    evidence: Evidence
+    own_folder: str
+
+    @property
+    def verdict(self) -> events.Verdict:
+        judged = self.evidence.last(events.Verdict)
+        assert judged is not None
+        return judged
+
+    @property
+    def read(self) -> list[str]:
+        looked = self.evidence.last(events.Looked)
+        return [named(path, self.own_folder) for path in (looked.read if looked else ())]
+
+    def stands_for(self, log: Log, other: Image, patterns: Sequence[str]) -> bool:
+        """Whether that image is the same in all that it asked of its own.
+
+        `patterns` are those of `--resume`, which are looked up for it.
+        """
+        looked = self.evidence.last(events.Looked)
+        asked = {
+            *self.read,
+            *(named(p, self.own_folder) for p in (looked.looked if looked else ())),
+        }
+        listed = set(self.read)
+        for path in self.image.keys() | other.keys():
+            own, others = (_content(each, path) for each in (self.image, other))
+            if own == others:
+                continue
+            # A symbolic link can change where any path leads.
+            is_link = any(v >= 0 and log.operations[v].kind == MAKE for v, _ in (own, others))
+            if not (looked and looked.complete) or is_link or path in asked:
+                return False
+            is_found = os.path.dirname(path) in listed and GONE in (own[0], others[0])  # noqa: PTH120
+            if is_found or any(fnmatch.fnmatch(path, f"*{each}") for each in patterns):
+                return False
+        return True
+
+    def has_saved_weights(self, control: Evidence) -> bool:
+        """Whether each learner began with weights that the control had at a save."""
+        saved = {_weights(look) for look in control.all(events.State) if look.moment == "save"}
+        starts = {e.holder: e for e in self.evidence.all(events.State) if e.moment == "start"}
+        began = set(filter(None, map(_weights, starts.values())))
+        return bool(began) and began <= saved
+
+
+def _content(image: Image, path: str) -> tuple[int, int | None]:
+    entry = image.get(path)
+    return (entry.version, entry.size) if entry else (GONE, None)
+
+
+def _weights(look: events.State) -> str | None:
+    part = look.parts.get("weights")
+    return part.digest if part else None
+
+
+def outcome_of(
+    restart: Restart, whole: Restart, control: Evidence, log: Log, save: Save
+) -> tuple[str, str]:
+    """And the reason. `whole` is the restart on files that no crash had touched."""
+    verdict, reason = restart.verdict.verdict, restart.verdict.reason
+    if verdict == "stalled":
+        return NO_SAVE if reason.endswith("save again") else HANGS, reason
+    if verdict != PASSED:
+        return CRASHES if verdict == "crashed" else UNKNOWN, reason
+    if whole.has_saved_weights(control) and not restart.has_saved_weights(control):
+        return SCRATCH, "its weights are those of no save"
+    return _by_its_reads(restart, log.read_shapes(whole.image, whole.read) & save.shapes, log, save)
+
+
+def _by_its_reads(
+    restart: Restart, wanted: Collection[str], log: Log, save: Save
+) -> tuple[str, str]:
+    """Of each of the checkpoint's files, the one that it read last is the one that it used."""
+    entries = (restart.image[path] for path in restart.read if path in restart.image)
+    used = {log.shape_of(e.version): e for e in entries if e.version not in (FOLDER, GONE)}
+    whole = {
+        name: log.save_of[entry.version].number
+        for name, entry in used.items()
+        if name in wanted and (entry.size is None or entry.size >= log.size_of(entry.version))
+    }
+    if not whole:
+        return SCRATCH, "it read no whole file of a checkpoint"
+    if lacking := sorted(set(wanted) - whole.keys()):
+        return MIXED, f"it went on without {lacking[0]}"
+    if len({number == save.number for number in whole.values()}) > 1:
+        stale = min(name for name, number in whole.items() if name and number != save.number)
+        return MIXED, f"it read {stale} of an earlier save than the rest"
+    for other in log.saves:
+        if any(
+            name in other.shapes and n < other.number < save.number for name, n in whole.items()
+        ):
+            return OLDER, "it passed over the last save that was whole"
+    return RESUMES, ""
