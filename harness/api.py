@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness.cli.outputs import Reports, new_root
 from harness.core.errors import UsageError
 from harness.core.faults import Fault
 from harness.core.result import Result
+from harness.report.outputs import Reports, new_root
 from harness.run.client.checker import Checker
 from harness.run.client.keywords import plan_of
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.cli import hangup
 from harness.core.history import Event
+from harness.core.judge.table import VERDICTS
 from harness.core.plan import Plan, Reach
 from harness.core.result import Result
 from harness.report.progress import Progress
@@ -22,6 +23,9 @@ class Batch:
     def __init__(self, root: Path, cluster: Cluster | None, keeps_all_files: bool) -> None:
         self._root, self._cluster = root, cluster
         self.checker, self.progress = Checker(root, keeps_all_files), Progress()
+
+    def say(self, line: str) -> None:
+        self.progress.say(line)
 
     def interrupt(self) -> None:
         self.checker.interrupt()
@@ -44,6 +48,7 @@ class Batch:
         *,
         advise: bool = False,
         ready: grid.Ready = lambda number: True,
+        found: Callable[[Result], None] = lambda result: None,
     ) -> None:
         """Run each plan that has no result yet. `results` keeps what finished, whatever happens."""
         labels, progress, run = _labels(plans), self.progress, self.checker.run
@@ -68,9 +73,11 @@ class Batch:
         with contextlib.closing(cells):
             for number, result in cells:
                 results[number] = result
-                meant = ", as expected" * (result.as_expected and result.verdict != "recovered")
+                is_one = len(result.expected) < len(VERDICTS) and result.verdict != "recovered"
+                meant = ", as expected" * (result.as_expected and is_one)
                 done = f"[{len(results)}/{len(plans)}]"
                 progress.say(f"{done} {labels[number]}: {result.verdict}{meant}")
+                found(result)
 
 
 @contextlib.contextmanager
@@ -81,7 +88,11 @@ def started(
     with hangup.as_ctrl_c(), batch.progress, contextlib.closing(batch.checker):
         if of_a_script:
             batch.progress.say("Each run really starts your script, but may not change your files.")
-        yield batch
+        try:
+            yield batch
+        except KeyboardInterrupt:
+            batch.interrupt()
+            raise
 
 
 def in_order(results: Mapping[int, Result]) -> list[Result]:

@@ -15,6 +15,7 @@ from harness.core.result import Result
 from harness.core.scenarios import STANDARD, Scenario
 from harness.frameworks.rllib.settings import PROFILES
 from harness.report import terminal
+from harness.report.outputs import new_root
 from harness.report.text import printable
 from harness.run.client.grid import Room
 from harness.run.client.request import Request
@@ -53,7 +54,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
     scenarios = asked.scenarios or _tour(asked)
     plans = [asked.request.plan(attrs.evolve(s, expect=expected or s.expect)) for s in scenarios]
     runs.ready(plans)
-    root = asked.out or outputs.new_root("check")
+    root = asked.out or new_root("check")
     finished: dict[int, Result] = {}
     try:
         with batch.started(root, bool(asked.request.command)) as running:
@@ -64,7 +65,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
             terminal.show_runs(out, results)
             terminal.show_notes(out, results)
             out.print(printable(f"Histories and logs: {root}"), soft_wrap=True)
-            asked.reports.write(results)
+            outputs.deliver(asked.reports, results)
     return status_of(results)
 
 

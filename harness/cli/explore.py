@@ -8,17 +8,19 @@ from typing import Any
 import attrs
 import click
 
-from harness.cli import batch, exploring, outputs, resuming, runs
+from harness.cli import batch, outputs, resuming, runs
 from harness.cli.check import INCONCLUSIVE, status_of
 from harness.core.errors import UsageError
 from harness.core.faults import keys
 from harness.explore.trials import GROUPS
 from harness.frameworks.rllib.settings import PROFILES
 from harness.report import exploration, terminal
+from harness.report.outputs import Reports, keep
 from harness.report.text import printable, protection_lines
 from harness.run import stored
 from harness.run.client import scouting
 from harness.run.client.controls import Control
+from harness.run.client.exploration import Budget, Exploration, scout
 from harness.run.client.grid import Room
 
 _OVERLAP = 3
@@ -30,7 +32,7 @@ _OVERLAP = 3
 @runs.set_up_options
 @click.option("--profile", metavar="NAME", help=f"One of {', '.join(PROFILES)}.")
 @click.option("--advise", is_flag=True, help="Find the change that helps, by running again.")
-@click.option("--fresh", is_flag=True, help="Start again, even if this was interrupted.")
+@click.option("--fresh", is_flag=True, help="Start again, even if this was left unfinished.")
 @click.option("--ray-address", metavar="HOST:PORT", help="Spread the runs over this Ray cluster.")
 @outputs.report_options
 def command(
@@ -55,36 +57,38 @@ def command(
     cluster = runs.join(ray_address, [first])
     folder = resuming.Folder("explore", [first], asked.out, fresh)
     with batch.started(folder.root, True, cluster, keeps_all_files=False) as running:
-        allowed = exploring.Budget(seconds)
-        scouted = exploring.scout(asked.request, folder, allowed, running)
+        allowed = Budget(seconds)
+        scouted = scout(asked.request, running, allowed, folder.resumed, asked.given_jobs != 1)
         if isinstance(scouted, Control):
             folder.close()
             return _give_up(scouted, asked.reports)
         room = Room(asked.given_jobs or (None if scouted.overlaps else 1), least=_OVERLAP)
         if cluster:
             room = Room(asked.given_jobs or cluster.room, elsewhere=True)
-        explored = exploring.Exploration(asked.request, scouted, groups, never_again)
+        explored = Exploration(asked.request, scouted, groups, never_again, running)
         try:
-            explored.carry_out(running, folder, room, allowed, advise)
+            explored.carry_out(folder.finished, room, allowed, advise)
+            if explored.is_whole:
+                folder.close()
         finally:
             running.progress.end()
             _report(explored, folder.root, asked.reports)
-    whole = explored.results and not explored.summary().left_out
-    return status_of(explored.results) or (0 if whole else INCONCLUSIVE)
+    whole = any(result.expected == ["recovered"] for result in explored.results)
+    return status_of(explored.results) or (0 if whole and explored.is_whole else INCONCLUSIVE)
 
 
-def _give_up(control: Control, reports: outputs.Reports) -> int:
+def _give_up(control: Control, reports: Reports) -> int:
     result = attrs.evolve(stored.load(control.folder), reason=control.failure or "")
     lines = [f"inconclusive: {result.reason}", *(f"  {q['text']}" for q in result.cause_lines[:4])]
     lines += protection_lines([result])
     terminal.console().print(printable("\n".join(lines)), soft_wrap=True)
-    reports.write([attrs.evolve(result, expected=["recovered"])])
+    outputs.deliver(reports, [attrs.evolve(result, expected=["recovered"])])
     return INCONCLUSIVE
 
 
-def _report(explored: exploring.Exploration, root: Path, reports: outputs.Reports) -> None:
+def _report(explored: Exploration, root: Path, reports: Reports) -> None:
     out, results, summary = terminal.console(), explored.results, explored.summary()
     exploration.show(out, summary, results)
     out.print(printable(f"Histories and logs: {root}"), soft_wrap=True)
-    reports.write(results, summary)
-    outputs.keep(root, summary)
+    outputs.deliver(reports, results, summary)
+    keep(root, summary)

@@ -51,4 +51,4 @@ def command(
             terminal.show_grid(out, results)
             terminal.show_notes(out, results, survey=True)
             out.print(printable(f"Histories and logs: {folder.root}"), soft_wrap=True)
-            asked.reports.write(results)
+            outputs.deliver(asked.reports, results)

@@ -19,6 +19,7 @@ from harness.core.scenarios import STANDARD
 from harness.explore.summary import Summary
 from harness.frameworks.rllib.settings import PROFILES
 from harness.report import exploration, terminal
+from harness.report.outputs import Reports, kept
 from harness.run import stored
 from harness.run.recorder import HISTORY
 
@@ -32,7 +33,7 @@ def command(folders: tuple[str, ...], **options: Any) -> None:
     A FOLDER is one run's, or any folder above it. Controls and the trials of --advise are left
     out, and so is a run that showed nothing and was made again.
     """
-    reports = outputs.Reports.take(options)
+    reports = Reports.take(options)
     paths = {path.resolve(): path for folder in folders for path in _histories(Path(folder))}
     found = [run for run in map(_load, paths.values()) if run]
     if not found:
@@ -43,13 +44,13 @@ def command(folders: tuple[str, ...], **options: Any) -> None:
         # A run that was made again has its name twice.
         results = list({result.name: result for result in results}.values())
         exploration.show(out, summary, results)
-        reports.write(results, summary)
+        outputs.deliver(reports, results, summary)
         return
     cells = {(result.name, result.profile) for result in results}
     survey = len(cells) == len(results) and not any(result.expected for result in results)
     (terminal.show_grid if survey else terminal.show_runs)(out, results)
     terminal.show_notes(out, results, survey=survey)
-    reports.write(results)
+    outputs.deliver(reports, results)
 
 
 @attrs.frozen
@@ -70,7 +71,7 @@ class _Stored:
 
 def _summary_of(folder: Path, results: Sequence[Result]) -> Summary | None:
     """If the folder is an exploration's, and still has each run that its findings name."""
-    summary = outputs.kept(folder) if folder.is_dir() else None
+    summary = kept(folder) if folder.is_dir() else None
     named = {name for finding in summary.findings for name in finding.runs} if summary else set()
     return summary if named <= {result.name for result in results} else None
 

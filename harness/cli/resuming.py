@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 
-from harness.cli import outputs
 from harness.core.errors import UsageError
 from harness.core.plan import Plan
 from harness.core.result import Result
 from harness.frameworks.rllib import workload
+from harness.report.outputs import RUNS, new_root, write
 from harness.report.text import printable
 from harness.run import sources
 from harness.run.client import grid
@@ -31,10 +31,10 @@ class Folder:
     def __init__(self, command: str, plans: Sequence[Plan], out: Path | None, fresh: bool) -> None:
         mark = _fingerprint(plans)
         if out is None:
-            earlier = [] if fresh else sorted(outputs.RUNS.glob(f"{command}-*"), reverse=True)
+            earlier = [] if fresh else sorted(RUNS.glob(f"{command}-*"), reverse=True)
             out = next((root for root in earlier if _has(root, mark) and _take(root)), None)
             self.resumed = out is not None and _can_go_on(out, mark)
-            self.root = out if out and self.resumed else outputs.new_root(command)
+            self.root = out if out and self.resumed else new_root(command)
             if not self.resumed:
                 _take(self.root)
         elif _take(out):
@@ -42,7 +42,7 @@ class Folder:
         else:
             raise UsageError(f"another rl-harness is at work in {out}; give this one its own --out")
         if not self.resumed:
-            outputs.write(self.root / _UNFINISHED, mark)
+            write(self.root / _UNFINISHED, mark)
 
     def finished(self, plans: Sequence[Plan]) -> dict[int, Result]:
         if not self.resumed:

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import attrs
 import click
 
-from harness.cli import outputs
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import KINDS, keys
 from harness.core.plan import Plan
 from harness.core.scenarios import STANDARD, Scenario
 from harness.frameworks.rllib import settings, workload
+from harness.report.outputs import Reports
 from harness.report.text import printable
 from harness.run.client import config
 from harness.run.client.request import Request
@@ -127,7 +127,7 @@ class Asked:
     scenarios: list[Scenario]
     given_jobs: int | None
     out: Path | None
-    reports: outputs.Reports
+    reports: Reports
 
     @property
     def jobs(self) -> int | None:
@@ -153,7 +153,7 @@ def read_options(options: dict[str, Any]) -> Asked:
     file = options.pop("config_file")
     stored = config.load(None if file is None else Path(file))
     named = {kind: name for kind in config.REPORTS if (name := options.pop(kind)) is not None}
-    reports = outputs.Reports.take({**stored.reports, **named})
+    reports = Reports.take({**stored.reports, **named})
     faults, names = options.pop("faults", ()), options.pop("scenarios", ())
     known = {**STANDARD, **stored.scenarios}
     scenarios = [Scenario.of(*faults)] if faults else []

@@ -71,6 +71,8 @@ class Trial:
     #: Whether it has to show an update, and one more save.
     updates: bool = False
     saves: bool = False
+    #: How long it trains for at least.
+    seconds: float = 0.0
 
 
 def _trial(value: Trial | dict[str, Any] | None) -> Trial | None:

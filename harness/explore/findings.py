@@ -26,7 +26,12 @@ _NEVER_SAVED = (
     "no checkpoint was seen before its end, so whatever ends the script loses all its work"
 )
 _ONE_WORKER = "the loss of one worker ends the whole script"
+_BY_A_MODEL = "by a model of a power cut, in which what was not synced is lost"
 
+_SYNC = (
+    "flush each file of a checkpoint and call os.fsync on it, before it gets its name and before "
+    "an older one is removed"
+)
 _ANEW = "save and restore these if training depends on them; if it does not, give --allow-loss"
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
 _REBUILD = "catch the env's error, and build the env again"
@@ -76,7 +81,7 @@ def findings_of(
         finding = Finding(verdict, briefly(reason, result), [], change)
         found.setdefault(cause, finding).runs.append(result.name)
 
-    for result in results:
+    for result in _but_models(results, trials):
         trial = trials[result.name]
         if trial.role == "save" and survey.learner == "apart" and result.verdict in _WITHOUT_ONE:
             # The job went on, without the process that saves.
@@ -101,7 +106,19 @@ def findings_of(
     if unsaved := found.get(None):
         found[None] = attrs.evolve(unsaved, change=_with_fewer_ends(unsaved, trials, survey))
     order = (*VERDICTS, WARNING)
-    return sorted(found.values(), key=lambda finding: order.index(finding.verdict))
+    real = sorted(found.values(), key=lambda finding: order.index(finding.verdict))
+    return [*real, *_of_models(results, trials)]
+
+
+def _but_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> list[Result]:
+    return [result for result in results if not trials[result.name].is_a_model]
+
+
+def _of_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> Iterator[Finding]:
+    for result in results:
+        if trials[result.name].is_a_model and result.verdict not in ("recovered", "inconclusive"):
+            reason = f"{_BY_A_MODEL}: {briefly(result.reason, result)}"
+            yield Finding(WARNING, reason, [result.name], _SYNC)
 
 
 def _warnings_of(result: Result, remedy: str) -> Iterator[tuple[dict[str, Any], str]]:

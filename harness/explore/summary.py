@@ -4,6 +4,7 @@
 # ruff: noqa: UP045
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Sequence
 from typing import Any, Optional
@@ -13,9 +14,11 @@ import tomli_w
 
 from harness.core.plan import RUN, Plan
 from harness.core.units import show_duration
+from harness.explore.crashes import Crashes, Strip
 from harness.explore.findings import Finding
 from harness.explore.survey import Checkpoint, Survey
 
+_MOST_NAMES = 6
 _LEARNERS = {
     None: "No update was seen, so a restart cannot be judged; see harness.record_update.",
     "driver": "The learner is in the driver's process.",
@@ -38,9 +41,12 @@ class Summary:
     protection: Optional[str] = None
     #: The size of what the script wrote in the runs that failed. The others' files are removed.
     kept_bytes: int = 0
+    #: What a crash leads to at each point of each kind of save, and the restarts that showed it.
+    saves: list[Strip] = attrs.Factory(list)
+    restart_trials: int = 0
 
 
-def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:
+def described(survey: Survey, plans: Sequence[Plan], crashes: Crashes) -> list[str]:
     where = ("outside" if survey.runners_apart else "in") + " the driver's process"
     runners = f"{survey.runners} runners step envs, {where}."
     if survey.runners == 1:
@@ -59,6 +65,7 @@ def described(survey: Survey, plans: Sequence[Plan]) -> list[str]:
         *[_LEARNERS[survey.learner]] * (not survey.has_no_env),
         *(f"{words} {', '.join(names)}." for words, names in lists.items() if names),
         *_of_saves(survey, survey.checkpoint),
+        *_of_reads(crashes) * bool(survey.saves),
     ]
     if any(plan.cwd == RUN for plan in plans):
         lines.append("Each run has a new, empty working folder.")
@@ -81,6 +88,17 @@ def _of_saves(survey: Survey, save: Checkpoint | None) -> list[str]:
         f"It saved {times} in {survey.seconds:.0f} s: {files} ({save.size:,} bytes), {how}.",
         f"The process that saves has {handler} for SIGTERM.",
     ]
+
+
+def _of_reads(crashes: Crashes) -> list[str]:
+    def listed(shapes: list[str]) -> str:
+        names = list(dict.fromkeys(os.path.basename(each).replace("#", "*") for each in shapes))  # noqa: PTH119
+        return ", ".join(names[:_MOST_NAMES]) + ", ..." * bool(names[_MOST_NAMES:])
+
+    lines = [f"A restart reads {listed(crashes.read)}."] * bool(crashes.read)
+    lines += [f"It does not read {listed(crashes.unread)}."] * bool(crashes.read and crashes.unread)
+    untried = [f"No crash point was tried, as {crashes.lack}."] * bool(crashes.lack)
+    return [" ".join(lines)] * bool(lines) + untried
 
 
 def gate_of(plans: Sequence[Plan]) -> str:

@@ -34,18 +34,13 @@ class Checkpoint(msgspec.Struct, frozen=True):
     paths: list[str]
     #: Of each file that can be torn, in the order of writing.
     sizes: list[int]
-    #: How many renames it takes, and whether no file had its name before all were written.
+    #: How many renames it takes.
     renames: int
-    at_once: bool
     #: Whether it lies under `--writable`, where every run would write.
     shared: bool
     #: Whether the process that wrote it has a handler for SIGTERM.
     handles_notice: bool
     size: int = 0
-    #: The bytes that it first writes in another place, if it is then copied from there.
-    staged: int = 0
-    #: The place of the first save, from this one on, after which an older file is removed.
-    removes_at: Optional[int] = None
     #: The other notices that the process which wrote it handles, such as `USR1`.
     signals: list[str] = []
 
@@ -102,10 +97,12 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
         """Whether the driver is the only runner."""
         return self.runners == 1 and not self.runners_apart
 
-    def parts(self) -> object:
-        """What no two healthy runs of a script differ in."""
-        roles = self.runners, self.runners_apart, self.learner, self.algorithm, self.simulators
-        return *roles, bool(self.saves)
+    def is_like(self, short: Evidence) -> bool:
+        """Whether a run that has only begun to train has the same kind of learner."""
+        if not any(runner.steps.total for runner in pools.trainees(short)):
+            return False
+        other = survey_of(short, "")
+        return (self.learner, self.algorithm) == (other.learner, other.algorithm)
 
 
 def survey_of(control: Evidence, own_folder: str) -> Survey:
@@ -198,12 +195,8 @@ def _is_fleeting(connection: events.Connected) -> bool:
 def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkpoint:
     save, names = saves[-1], list(control.saves)
     name = next(name for name in names if control.saves[name] is save)
-    opened = {event.path for event in control.all(events.Writing) if event.save == name}
     told = [event for event in control.all(events.Saved) if event.save == name][-1]
-    moved = not opened & set(save.paths)
     number = names.index(name) + 1
-    removals = (names.index(e.save) + 1 for e in control.all(events.Removing) if e.save in names)
-    is_copy = set(save.paths) < opened and not told.renames
     writable = [root for each in control.all(events.Protected) for root in each.writable]
     inside = [path for path in map(PurePath, save.paths) if path.is_relative_to(own_folder)]
     return Checkpoint(
@@ -211,11 +204,8 @@ def _checkpoint(control: Evidence, saves: list[Save], own_folder: str) -> Checkp
         paths=[str(path.relative_to(own_folder)) for path in inside] or save.paths,
         sizes=told.sizes or [save.size],
         renames=len(told.renames),
-        at_once=moved and len(set(told.renames)) <= 1,
         shared=any(PurePath(path).is_relative_to(root) for path in save.paths for root in writable),
         handles_notice=told.handles_notice,
         size=save.size,
         signals=told.signals,
-        staged=sum(told.sizes) * is_copy,
-        removes_at=min((place for place in removals if place >= number), default=None),
     )

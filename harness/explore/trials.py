@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import attrs
 
 from harness.core.judge.checks import leaks
+from harness.explore.crashes import Crashes
 from harness.explore.survey import Checkpoint, Survey
 
 GROUPS = ("workers", "checkpoints", "network", "resources")
@@ -30,27 +31,30 @@ class Trial:
     #: The check that must have had a suspicion in that trial.
     confirms: str | None = None
     intercept: str | None = None
+    #: Whether its fault is a model, so that what it shows is only a warning.
+    is_a_model: bool = False
 
     @property
     def hangs(self) -> bool:
         return any(fault.startswith(_HANGS) for fault in self.faults)
 
 
-def trials_for(survey: Survey, has_server: bool = False) -> list[Trial]:
+def trials_for(
+    survey: Survey, has_server: bool = False, crashes: Crashes | None = None
+) -> list[Trial]:
     """What can lose a whole run comes before what loses a worker. Variants come last."""
-    points, further = _in_a_save(survey.checkpoint)
+    crashes = crashes or Crashes()
     trials = [
         *_of_the_job(survey),
-        *points[:3],
+        *_in_a_save(survey.checkpoint, crashes),
         *_of_runners(survey),
         *_of_simulators(survey, has_server),
-        *_of_resources(survey),
+        *_of_resources(survey, crashes),
         *_of_connections(survey),
         *_of_the_learner(survey),
         *_of_the_driver(survey),
-        *points[3:],
         *_during_recovery(survey),
-        *further,
+        *_of_a_lost_node(survey),
     ]
     # With no env, its runners are its learners, and it has no simulator or connection to miss.
     absent = ("learner", "simulator", "connection") * survey.has_no_env
@@ -81,50 +85,37 @@ def _of_the_job(survey: Survey) -> Iterator[Trial]:
         yield Trial(f"pre-empted-{name.lower()}", ("checkpoints",), "driver", (fault,))
 
 
-def _tearing_lack(checkpoint: Checkpoint | None) -> str | None:
+def _tearing_lack(checkpoint: Checkpoint | None, crashes: Crashes) -> str | None:
     if checkpoint is None:
         return _NO_SAVES
     if checkpoint.shared:
         return f"it saves to {checkpoint.paths[0]}, which --writable makes a real file"
+    if crashes.reads_nothing:
+        return f"{crashes.lack}, so there is no checkpoint to tear"
     return None if checkpoint.number else "only one save was seen; save more often"
 
 
-def _middle(checkpoint: Checkpoint, file: int) -> str:
-    """Files are numbered from 1."""
-    return f"offset={sum(checkpoint.sizes[: file - 1]) + checkpoint.sizes[file - 1] // 2}"
+def _middle(save: Checkpoint) -> str:
+    """Of its largest file, for where no restart trial could show which are read."""
+    place = save.sizes.index(max(save.sizes))
+    return f"at={save.number},offset={sum(save.sizes[:place]) + save.sizes[place] // 2}"
 
 
-def _largest_first(checkpoint: Checkpoint) -> list[int]:
-    """A small file is often one that no restore reads."""
-    return sorted(range(1, len(checkpoint.sizes) + 1), key=lambda n: -checkpoint.sizes[n - 1])
+def _in_a_save(save: Checkpoint | None, crashes: Crashes) -> Iterator[Trial]:
+    """Restart trials try each point. These real kills confirm what they have shown."""
+    for kill in crashes.kills:
+        yield Trial(kill.name, ("checkpoints",), "save", (kill.fault,))
+    if not crashes.kills:
+        faults = (f"kill:on=save,{_middle(save)}",) if save else ()
+        yield Trial(
+            "killed-in-save", ("checkpoints",), "save", faults, _tearing_lack(save, crashes)
+        )
 
 
-def _in_a_save(save: Checkpoint | None) -> tuple[list[Trial], list[Trial]]:
-    """Its main points, and those in and before each further file."""
-    if save is None or _tearing_lack(save):
-        return [Trial("killed-in-save", ("checkpoints",), "save", lack=_tearing_lack(save))], []
-
-    def trial(name: str, point: str, at: int | None = save.number) -> Trial:
-        return Trial(f"killed-{name}", ("checkpoints",), "save", (f"kill:on=save,at={at},{point}",))
-
-    files = _largest_first(save)
-    main = [trial("in-save", _middle(save, files[0]))]
-    if save.staged:
-        main.append(trial("in-copy", f"offset={save.staged + max(save.sizes) // 2}"))
-    for number in range(1, save.renames + 1):
-        name = f"rename{number}" if number > 1 else "rename"
-        main.append(trial(f"before-{name}", f"before={name}"))
-    if save.removes_at:
-        main.append(trial("before-removal", "before=removal", save.removes_at))
-    further = []
-    # Until it is put in its place, a draft is as unfinished at any point as at any other.
-    for file in () if save.at_once or save.staged else files:
-        # An empty file cannot be torn.
-        if file != files[0] and save.sizes[file - 1] > 1:
-            further.append(trial(f"in-file-{file}", _middle(save, file)))
-        if file > 1:
-            further.append(trial(f"before-file-{file}", f"before={file}"))
-    return main, further
+def _of_a_lost_node(survey: Survey) -> Iterator[Trial]:
+    if survey.saves and not survey.saves_for_all:
+        fault, first = _at(survey, "power-cut", "job"), "driver-killed"
+        yield Trial("power-cut", ("checkpoints",), "save", (fault,), None, first, is_a_model=True)
 
 
 def _alone(survey: Survey) -> bool:
@@ -153,11 +144,13 @@ def _of_simulators(survey: Survey, has_server: bool) -> Iterator[Trial]:
         yield Trial("simulator-killed", ("workers",), "simulator", lack=lack)
 
 
-def _of_resources(survey: Survey) -> Iterator[Trial]:
+def _of_resources(survey: Survey, crashes: Crashes) -> Iterator[Trial]:
     save, both = survey.checkpoint, ("resources", "checkpoints")
-    point = save and f"at={save.number},{_middle(save, _largest_first(save)[0])}"
-    faults = (f"disk-full:{point}",) if point else ()
-    yield Trial("disk-full", both, "save", faults, _tearing_lack(save))
+    if crashes.disk_full:
+        yield Trial("disk-full", both, "save", (crashes.disk_full,))
+    else:
+        faults = (f"disk-full:{_middle(save)}",) if save else ()
+        yield Trial("disk-full", both, "save", faults, _tearing_lack(save, crashes))
     lack = _ENDS_IT if _alone(survey) else None
     yield Trial("low-memory", ("resources",), "runner", (_at(survey, "low-memory"),), lack)
 

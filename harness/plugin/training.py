@@ -37,7 +37,7 @@ def training_check(
     the fault cannot be made on this host, or if the built-in workload has no Ray to run on.
     """
 
-    from harness.cli.outputs import Reports
+    from harness.report.outputs import Reports
     from harness.run.client.config import REPORTS
     from harness.run.client.keywords import plan_of
 

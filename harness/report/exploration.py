@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 import textwrap
 from collections.abc import Sequence
@@ -12,12 +13,15 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.core.result import Result
+from harness.explore import outcomes
+from harness.explore.crashes import Mark, Strip
 from harness.explore.findings import Finding, briefly
 from harness.explore.summary import Summary
 from harness.report.terminal import WIDTH
 from harness.report.text import answer, loss_lines, printable, protection_lines, steps_lost
 
 _LABEL = 11
+_LONGEST_ROW = 6
 _NO_FAILURE = ("recovered", "inconclusive")
 _PARTICULARS = r"\S*[\d/\\]\S*"
 
@@ -103,6 +107,40 @@ def heading_of(summary: Summary, results: Sequence[Result]) -> str:
     return f"{count or 'No'} finding{'s' * (count != 1)}, {made}"
 
 
+def heading_of_save(strip: Strip) -> str:
+    tried = f"{strip.tried} of its {strip.points} crash points were tried"
+    return f"A save: {tried}, and training resumes after {strip.survived}"
+
+
+def said_of(mark: Mark) -> str:
+    """What a crash there leads to."""
+    if mark.count > 1:
+        return f"{mark.outcome}, nor the next {mark.count - 1}"
+    if mark.verdict == "recovered":
+        return f"resumes after a real kill ({mark.confirmed_by}), though a trial was in doubt"
+    if mark.verdict in (None, "inconclusive"):
+        return mark.outcome + ", not confirmed" * (mark.outcome in outcomes.FAILURES)
+    return f"{mark.outcome} ({mark.confirmed_by})"
+
+
+def sign_of(mark: Mark) -> str:
+    if mark.outcome == outcomes.RESUMES or mark.verdict == "recovered":
+        return "ok"
+    return "FAILS" if mark.outcome in outcomes.FAILURES else "?"
+
+
+def strip_lines(strip: Strip) -> list[str]:
+    """Points in a row that lead to the same are shown by the first and the last."""
+    lines = []
+    for (sign, said), group in itertools.groupby(strip.marks, lambda m: (sign_of(m), said_of(m))):
+        points = [mark.point for mark in group]
+        if len(points) > _LONGEST_ROW:
+            points[1:-1] = [f"... {len(points) - 2} more"]
+        lines += [f"  {sign:5}  {points[0]}" + f": {said}" * (said != outcomes.RESUMES)]
+        lines += [f"  {sign:5}  {point}" for point in points[1:]]
+    return lines
+
+
 class _Page:
     def __init__(self, out: Console) -> None:
         self._out = out
@@ -141,15 +179,16 @@ def show(out: Console, summary: Summary, results: Sequence[Result]) -> None:
     page.line(heading_of(summary, results), "bold")
     page.line()
     for number, finding in enumerate(summary.findings, 1):
-        result, outcomes = first_of(finding, results), outcomes_of(finding, results).items()
+        result, shown = first_of(finding, results), outcomes_of(finding, results).items()
         page.fold(f"{finding.verdict}: {finding.reason}", f"{number}. ", "red")
-        page.field(
-            "when", [", ".join(names) + f": {said}" * bool(said) for said, names in outcomes]
-        )
+        page.field("when", [", ".join(names) + f": {said}" * bool(said) for said, names in shown])
         page.field("cost", [cost_of(result)])
         page.field("repeat", [result.repeat], folds=False)
         page.field("change", finding.change.splitlines())
         page.line()
+    for strip in summary.saves:
+        page.line(heading_of_save(strip), "bold")
+        page.line("\n".join([*strip_lines(strip), ""]))
     recovered = [result for result in results if result.verdict == "recovered"]
     page.section("Recovered", recovered_lines(recovered))
     page.section("Not checked in those", unchecked_lines(recovered))

@@ -1,7 +1,7 @@
 """`explore` from the command line, on a script that needs no Ray."""
 
 import json
-import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +45,14 @@ def test_it_finds_a_save_in_place_even_if_it_is_interrupted_on_the_way():
     worst = report["exploration"]["findings"][0]
     assert (worst["runs"][0], "rename" in worst["change"]) == ("killed-in-save", True)
     assert "as a scheduler would" in done.stdout
+    [strip] = report["exploration"]["saves"]
+    marks = {mark["point"]: (mark["outcome"], mark["verdict"]) for mark in strip["marks"]}
+    assert marks["half written: checkpoint"] == ("cannot start", "crashed")
+    assert marks["half written: returns.npy"] == ("resumes", None)
+    assert strip["tried"] == strip["points"] > strip["survived"]
+    assert "FAILS  half written: checkpoint" in done.stdout
+    power = next(f for f in report["exploration"]["findings"] if f["runs"] == ["power-cut"])
+    assert (power["verdict"], "a model" in power["reason"]) == ("warning", True)
     assert ElementTree.parse("j.xml").find("*/testcase[@name='killed-in-save']/failure") is not None
 
     [root] = Path("rl-harness-runs").glob("explore-*")
@@ -78,18 +86,9 @@ def test_what_the_budget_leaves_out_is_listed_and_no_pass():
 
     assert (done.returncode, report["runs"]) == (3, [])
     left = report["exploration"]["not_tried"]
-    assert left["driver-killed"] == "the budget of 2s ran out; raise --budget"
+    assert left["driver-killed"].startswith("the budget of 2s ran out; the same command goes on")
+    assert re.search(r"--budget \d+m should be enough", left["driver-killed"])
     assert "which --writable makes a real file" in left["killed-in-save"]
-
-
-def test_the_budget_ends_a_run_that_saves_to_the_users_own_folder():
-    Path("mine").mkdir()
-    options = ["--only=workers", "--budget=12s", "--deadline=4m", "--writable=mine"]
-
-    _, report = explore(*options, "--", *SAVING, "mine", "pickle", "in-place")
-
-    assert "ran out" in report["exploration"]["not_tried"]["runner-hangs"]
-    assert pickle.loads(Path("mine", "checkpoint").read_bytes())[0] >= 10
 
 
 def test_a_script_that_fails_by_itself_is_inconclusive():

@@ -164,7 +164,13 @@ def test_a_power_cut_takes_what_is_neither_synced_nor_old(synced, now, kept):
 
 @pytest.mark.parametrize(
     ("pattern", "found"),
-    [("*.pt", True), ("step-*", True), ("./step-1/a.pt", True), ("/x/*/a.pt", True), ("tep-1", False)],
+    [
+        ("*.pt", True),
+        ("step-*", True),
+        ("./step-1/a.pt", True),
+        ("/x/*/a.pt", True),
+        ("tep-1", False),
+    ],
 )
 def test_a_pattern_names_a_file_or_its_folder_by_any_end_of_the_path(pattern, found):
     assert kinds.matches("/x/step-1/a.pt", pattern) == found

@@ -6,6 +6,7 @@ import pytest
 
 from harness.core.scenarios import Scenario
 from harness.explore.agenda import Agenda
+from harness.explore.crashes import Crashes
 from harness.explore.survey import Checkpoint, Survey, survey_of
 from harness.explore.trials import trials_for
 from tests.core.stories import Script
@@ -16,8 +17,8 @@ PLAIN = Survey(
 )
 
 
-def saving(sizes, renames=0, at_once=False, shared=False, number=2, **more):
-    checkpoint = Checkpoint(number, ["a.pt"], sizes, renames, at_once, shared, False, **more)
+def saving(sizes, renames=0, shared=False, number=2, **more):
+    checkpoint = Checkpoint(number, ["a.pt"], sizes, renames, shared, False, **more)
     return msgspec.structs.replace(PLAIN, saves=5, after="save", checkpoint=checkpoint)
 
 
@@ -90,19 +91,25 @@ def test_a_moment_that_takes_long_to_reach_gets_a_longer_deadline():
     ("survey", "expected"),
     [
         (saving([100]), ["offset=50"]),
-        (saving([100], renames=1, at_once=True), ["offset=50", "before=rename"]),
-        (saving([100, 0, 40]), ["offset=50", "offset=120", "before=3", "before=2"]),
-        (saving([10, 100]), ["offset=60", "before=2", "offset=5"]),
-        (saving([100, 40], renames=1), ["offset=50", "before=rename", "offset=120", "before=2"]),
-        (saving([100, 40, 8], renames=1, at_once=True), ["offset=50", "before=rename"]),
-        (saving([9, 9], renames=2, at_once=True), ["offset=4", "before=rename", "before=rename2"]),
-        (saving([100], removes_at=4), ["offset=50", "before=removal"]),
-        (saving([10, 100, 10], staged=120), ["offset=60", "offset=170"]),
+        (saving([10, 100]), ["offset=60"]),
         (saving([100], number=None), []),
     ],
 )
-def test_each_distinct_point_of_a_save_is_tried_once(survey, expected):
+def test_with_no_restart_trial_the_largest_file_is_torn(survey, expected):
     assert points(survey) == expected
+
+
+def test_nothing_is_torn_if_a_restart_reads_no_file():
+    crashes = Crashes(lack="a restart reads nothing", reads_nothing=True)
+
+    lacks = {trial.name: trial.lack for trial in trials_for(saving([100]), crashes=crashes)}
+
+    assert lacks["killed-in-save"] == lacks["disk-full"]
+    assert lacks["disk-full"].startswith("a restart reads nothing")
+
+
+def test_a_power_cut_comes_last():
+    assert list(tried(saving([100])).items())[-1] == ("power-cut", "power-cut:at=14,after=save")
 
 
 def test_one_process_that_never_saves_is_not_crashed_in_twenty_ways():

@@ -61,7 +61,9 @@ def test_only_what_was_synced_outlives_a_power_cut(check, way, verdict):
 
     assert result.verdict == verdict
     assert "a model of a power cut then dropped" in result.proofs[0]
-    assert (folder / "episode.pkl").stat().st_size > 0 if way == "synced" else "torn" in result.reason
+    assert (
+        (folder / "episode.pkl").stat().st_size > 0 if way == "synced" else "torn" in result.reason
+    )
 
 
 @sees_every_writer
@@ -82,7 +84,9 @@ def test_a_frozen_compiled_writer_goes_on_to_write_its_whole_file(training_check
 
     command = script("saving", "{run}", "safetensors", "in-place")
 
-    result = training_check("freeze:on=save,at=2,offset=1kB,for=200ms", command=command, hold="300ms")
+    result = training_check(
+        "freeze:on=save,at=2,offset=1kB,for=200ms", command=command, hold="300ms"
+    )
 
     assert "was suspended, 1000 bytes into" in result.proofs[0]
     assert result.verdict == "recovered"

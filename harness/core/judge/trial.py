@@ -19,7 +19,8 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
         return Judgement("crashed", evidence.crash)
     lacking = _lacking(evidence, trial.updates, trial.saves)
     if lacking is None:
-        return Judgement(PASSED, "it trains")
+        has_lasted = now >= (first or 0.0) + trial.seconds or evidence.exited is not None
+        return Judgement(PASSED, "it trains") if has_lasted else None
     if evidence.exited is not None:
         # A short script may have been near its end.
         return Judgement(

@@ -84,7 +84,14 @@ class Checker:
                 self._drop_files(folder)
             if judgement:
                 break
-        return stored.load(folder)
+        result = stored.load(folder)
+        is_slow = any(c["name"] == "pace" and c["status"] == "failed" for c in result.checks)
+        if is_slow and plan.warm and not control.evidence.plan.warm:
+            # A warm process has other threads, so only a warm control can show that.
+            self._controls.forget(plan)
+            kept.remove_folder(folder)
+            return self.run(plan, follower)
+        return result
 
     def control(self, plan: Plan, reach: Reach, follower: Follower) -> Control:
         """A new fault-free run of a plan's set-up, which later runs may share."""
@@ -95,13 +102,18 @@ class Checker:
         with self._lock:
             key = control.folder, plan.resume, plan.warm
             if key not in self._restarts:
-                self._restarts[key] = Restarts(plan, control, self._try_restart)
+                self._restarts[key] = Restarts(plan, control, self._try_restart, self.interrupt)
             return self._restarts[key]
 
     def learn(self, plan: Plan, trials: Restarts) -> bool:
         """From now on, a checkpoint is what these restarts read. True if the control was wrong."""
         self._controls.learn(plan, trials.roles(), is_wrong := trials.contradict_the_control())
         return is_wrong
+
+    def adopt(self, plan: Plan, control: Control, checkpoints: dict[str, str]) -> None:
+        """For a plan's set-up: a control that an earlier command made, or one that started cold."""
+        self._controls.adopt(plan, control)
+        self._controls.learn(plan, checkpoints, controls_are_wrong=False)
 
     @staticmethod
     def lack(plan: Plan) -> str | None:

@@ -114,6 +114,17 @@ class Controls:
             if controls_are_wrong:
                 set_up.made = [each for each in set_up.made if each.evidence.plan.checkpoints]
 
+    def adopt(self, plan: Plan, control: Control) -> None:
+        set_up = self._of(plan)
+        set_up.progress = control.evidence.plan.progress
+        if all(each.folder != control.folder for each in set_up.made):
+            set_up.made.append(control)
+
+    def forget(self, plan: Plan) -> None:
+        """Those of its set-up's controls that did not start as it does."""
+        set_up = self._of(plan)
+        set_up.made = [each for each in set_up.made if each.evidence.plan.warm == plan.warm]
+
     def measured(self, plan: Plan, control: Control) -> Plan:
         return attrs.evolve(control.measured(plan), checkpoints=self._of(plan).checkpoints)
 

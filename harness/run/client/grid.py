@@ -59,6 +59,11 @@ class Room:
         return idle and psutil.virtual_memory().available > _ROOM
 
     @property
+    def at_a_start(self) -> int:
+        """How many can start up side by side on this host."""
+        return min(self.most, _cores())
+
+    @property
     def most(self) -> int:
         return self.jobs or 4 * _cores()
 

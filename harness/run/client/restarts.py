@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import functools
 import itertools
 import os
@@ -33,6 +34,8 @@ FOLDER = "restarts"
 _LONGEST_WAIT = 15.0
 #: A trial may take so many times as long as the control did, and so many seconds more.
 _SLOWER, _MARGIN = 3, 15.0
+#: Restarts that are to show whether runs can overlap train for so many seconds.
+_OVERLAP = 1.0
 
 _numbers = itertools.count(1)
 
@@ -89,7 +92,11 @@ class Restarts:
     """Any thread may ask."""
 
     def __init__(
-        self, plan: Plan, control: Control, carry_out: Callable[[Plan, Path], Path]
+        self,
+        plan: Plan,
+        control: Control,
+        carry_out: Callable[[Plan, Path], Path],
+        interrupt: Callable[[], None],
     ) -> None:
         self.control, self.log = control, log_of(control.folder)
         self._plan = attrs.evolve(
@@ -99,6 +106,7 @@ class Restarts:
             progress=control.evidence.plan.progress,
         )
         self._carry_out, self._lock = carry_out, threading.Lock()
+        self._interrupt = interrupt
         self._whole: Restart | None = None
 
     def whole(self) -> Restart:
@@ -106,6 +114,20 @@ class Restarts:
         with self._lock:
             self._whole = self._whole or self.on(self.log.whole_image(), saves=False)
             return self._whole
+
+    def side_by_side(self, count: int, anew: bool = False) -> list[Restart]:
+        """So many restarts at once, on whole files or else on none. They last, so as to overlap."""
+        image, seconds = {} if anew else self.log.whole_image(), _OVERLAP * (count > 1)
+        with concurrent.futures.ThreadPoolExecutor(count) as pool:
+            started = [pool.submit(self.on, image, False, seconds) for _ in range(count)]
+            try:
+                made = [each.result() for each in started]
+            except KeyboardInterrupt:
+                self._interrupt()
+                raise
+        if not anew:
+            self._whole = min(made, key=lambda each: each.verdict.verdict != PASSED)
+        return made
 
     def read_shapes(self) -> set[str]:
         """None at all unless it went on to train."""
@@ -130,7 +152,7 @@ class Restarts:
         saves = self.control.evidence.saves_of_training()
         return {_shapes_of(save, self.control) for save in saves}
 
-    def on(self, image: Image, saves: bool) -> Restart:
+    def on(self, image: Image, saves: bool, seconds: float = 0.0) -> Restart:
         """With `saves`, it has to save once more, if that does not take long."""
         known, folder = self.control.evidence, self.control.folder.resolve()
         images.write(path := folder / images.FOLDER / f"image-{next(_numbers)}", [*image.values()])
@@ -144,6 +166,7 @@ class Restarts:
             patience=patience,
             updates=update is not None,
             saves=wait is not None,
+            seconds=seconds,
         )
         plan = attrs.evolve(self._plan, trial=trial, checkpoints=self.roles() if saves else {})
         done = self._carry_out(plan, folder / FOLDER)

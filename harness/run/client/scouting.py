@@ -1,8 +1,11 @@
-"""Before an exploration: what the script is made of, and the quickest safe way to run it."""
+"""Before an exploration: what the script is made of, and the quickest safe way to run it.
+
+One control shows the first. Restart trials on its files, which take only a start-up each, show
+which files are checkpoints, whether runs can start warm, and whether they can overlap.
+"""
 
 from __future__ import annotations
 
-import concurrent.futures
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,10 +14,14 @@ import msgspec
 
 from harness.core.errors import UsageError
 from harness.core.history import events
+from harness.core.judge.table import PASSED, VERDICTS
 from harness.core.plan import RUN, Plan, Reach, own_folder
 from harness.core.scenarios import Scenario
+from harness.explore.crashes import Crashes
 from harness.explore.survey import Survey, survey_of
 from harness.explore.trials import Trial
+from harness.run.client import restarts, sweep
+from harness.run.client.checker import Checker
 from harness.run.client.controls import Control
 from harness.run.client.request import Request
 
@@ -26,7 +33,6 @@ _SAVES = 4
 #: A script that takes longer than this to its first step is worth starting warm.
 _SLOW_START = 2.5
 _RESTARTS = 2
-_SIDE_BY_SIDE = Reach(seconds=2.0)
 
 
 class Scouted(msgspec.Struct, frozen=True):
@@ -35,6 +41,10 @@ class Scouted(msgspec.Struct, frozen=True):
     moved: bool
     warm: bool
     overlaps: bool
+    #: The control's folder, and what a restart has shown of its files.
+    control: str
+    checkpoints: dict[str, str]
+    crashes: Crashes
 
     def applied_to(self, request: Request) -> Request:
         cwd, packages = RUN if self.moved else request.cwd, self.survey.packages
@@ -51,47 +61,76 @@ def plan_of(request: Request, survey: Survey, never_again: bool, trial: Trial) -
     shows = survey.saves or (survey.learner and trial.role == "driver")
     restart = 0 if never_again else request.restart or _RESTARTS * bool(shows)
     scenario = Scenario.of(*trial.faults, name=trial.name)
+    scenario = attrs.evolve(scenario, expect=VERDICTS) if trial.is_a_model else scenario
     deadline, intercept = request.deadline or survey.deadline, trial.intercept or request.intercept
     return attrs.evolve(request, restart=restart, deadline=deadline, intercept=intercept).plan(
         scenario
     )
 
 
-def scout(request: Request, patience: float, make: MakeControl) -> Scouted | Control:
-    """Or else the control that failed. `patience` is how long saves are waited for."""
-    reach = Reach(saves=_SAVES, patience=request.deadline or patience, lingers=True)
-    plan, moved = plan_for(request), False
-    try:
-        control = make(plan, reach, "to see what the script is made of")
-    except UsageError as refusal:
-        if not _may_move(request):
-            raise
-        plan, moved = plan_for(attrs.evolve(request, cwd=RUN)), True
-        control = make(plan, reach, "in an empty folder, as it was stopped in this one")
+class Scout:
+    def __init__(
+        self, checker: Checker, make: MakeControl, say: Callable[[str], None], may_overlap: bool
+    ) -> None:
+        self._checker, self._make, self._say, self._may_overlap = checker, make, say, may_overlap
+
+    def scout(self, request: Request, patience: float) -> Scouted | Control:
+        """Or else the control that failed. `patience` is how long saves are waited for."""
+        reach = Reach(saves=_SAVES, patience=request.deadline or patience, lingers=True)
+        control, moved = self._first_control(request, reach)
+        request = attrs.evolve(request, cwd=RUN) if moved else request
+        plan = cold = plan_for(request)
         if control.failure:
-            raise refusal from None
-    if control.failure:
-        return control
-    survey = _survey(control)
-    if survey.saves_for_all or survey.connections or control.evidence.first(events.WroteOutside):
-        return Scouted(survey, moved, plan.warm, overlaps=False)
-    warm = plan_for(attrs.evolve(request, cwd=plan.cwd, warm=True, packages=survey.packages))
-    tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
-    why = "to see whether runs can overlap" + ", and start warm" * tries_warm
-    if not survey.saves:
-        reach = attrs.evolve(reach, saves=0, steps=survey.all_steps)
-    second = (warm, reach) if tries_warm else (plan, _SIDE_BY_SIDE)
-    try:
-        with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            beside = pool.submit(make, second[0], _SIDE_BY_SIDE, "beside another")
-            pair = make(*second, why), beside.result()
-    except UsageError:
-        # One was stopped at a file that the other had made, such as one in /dev/shm.
-        return Scouted(survey, moved, plan.warm, overlaps=False)
-    passed = not any(each.failure for each in pair)
-    if tries_warm and passed and _survey(pair[0]).parts() == survey.parts():
-        return Scouted(survey, moved, warm=True, overlaps=True)
-    return Scouted(survey, moved, plan.warm, overlaps=passed)
+            return control
+        survey = _survey(control)
+        if survey.saves_for_all:
+            crashes = Crashes(lack=restarts.lack_of(control))
+            return Scouted(survey, moved, plan.warm, False, str(control.folder), {}, crashes)
+        plan, overlaps = self._quickest_way(request, control, survey)
+        trials = self._checker.restarts(plan, control)
+        checkpoints = trials.roles()
+        if self._checker.learn(cold, trials):
+            control = self._make(cold, reach, "now that a restart has shown its checkpoints")
+            if control.failure:
+                return control
+            survey, trials = _survey(control), self._checker.restarts(plan, control)
+        lack = restarts.lack_of(control)
+        crashes = Crashes(lack=lack) if lack else sweep.crashes_of(trials)
+        folder = str(control.folder)
+        return Scouted(survey, moved, plan.warm, overlaps, folder, checkpoints, crashes)
+
+    def _first_control(self, request: Request, reach: Reach) -> tuple[Control, bool]:
+        """And whether it had to be given an empty working folder."""
+        try:
+            return self._make(plan_for(request), reach, "to see what the script is made of"), False
+        except UsageError as refusal:
+            if not _may_move(request):
+                raise
+            plan = plan_for(attrs.evolve(request, cwd=RUN))
+            control = self._make(plan, reach, "in an empty folder, as it was stopped in this one")
+            if control.failure:
+                raise refusal from None
+            return control, True
+
+    def _quickest_way(
+        self, request: Request, control: Control, survey: Survey
+    ) -> tuple[Plan, bool]:
+        """A plan of that way, and whether its runs can overlap."""
+        cold = plan_for(request)
+        if survey.connections or control.evidence.first(events.WroteOutside):
+            return cold, False
+        warm = plan_for(attrs.evolve(request, warm=True, packages=survey.packages))
+        tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
+        count = 2 if self._may_overlap else 1
+        self._say("Restarting it, to see which files it reads, and how quickly it can be run")
+        for plan in [warm] * tries_warm + [cold]:
+            made = self._checker.restarts(plan, control).side_by_side(count)
+            passed = [each.evidence for each in made if each.verdict.verdict == PASSED]
+            if passed and (plan is cold or survey.is_like(passed[0])):
+                return plan, len(passed) > 1
+        # It may be unable to resume, which says nothing against its runs side by side.
+        made = self._checker.restarts(cold, control).side_by_side(count, anew=True) * (count > 1)
+        return cold, sum(each.verdict.verdict == PASSED for each in made) > 1
 
 
 def _may_move(request: Request) -> bool:
