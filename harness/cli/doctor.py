@@ -9,6 +9,7 @@ import urllib.request
 import click
 
 from harness.core.faults import KINDS
+from harness.core.faults.host import PowerCut
 from harness.files import protection
 from harness.inject import capabilities, rehearsal
 from harness.report.text import PROTECTIONS
@@ -70,6 +71,10 @@ def _on_the_wire(name: str, url: str) -> tuple[str, str]:
 
 
 def _on_the_host(name: str) -> tuple[str, str]:
+    if name == PowerCut.kind:
+        if protection.on_this_host()[0] == protection.PYTHON_WRITERS:
+            return "missing", "this host does not show which files are synced"
+        return "not tried", "it is a model; each file operation that it rests on is seen here"
     works, seen = capabilities.attempt(name)
     if not works:
         return "missing", seen

@@ -103,3 +103,5 @@ MOST_TRIALS = 20
 RATE_LOST = 0.25
 #: Saves whose sizes differ by less than this share are taken to hold the same things.
 SAME_SIZE = 0.2
+#: A restart trial with no update to wait for ends at this step. By then, a script has loaded all.
+TRIAL_STEPS = 16

@@ -60,7 +60,8 @@ def test_a_bare_kind_is_its_defaults(name):
     fault = parse_fault(name)
     assert (fault, str(fault)) == (KINDS[name](), name)
     assert (fault.at, fault.times, fault.after) == (1, 1, None)
-    assert fault.on == {"network": "any", "storage": "save"}.get(fault.family, "step")
+    usual = "any" if fault.family == "network" else "save" if name == "disk-full" else "step"
+    assert fault.on == usual
 
 
 @every_kind

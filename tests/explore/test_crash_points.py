@@ -37,7 +37,8 @@ class Story:
         return self
 
     def write(self, path, size=100):
-        self.do(kinds.OPEN, path)._sizes = {len(self.log) - 1: size}
+        self.do(kinds.OPEN, path)
+        self._sizes = {len(self.log) - 1: size}
         return self
 
     def ended(self):
@@ -134,7 +135,7 @@ def test_each_points_fault_strikes_at_that_point():
     for point, fault in faults.items():
         assert struck_at(log, fault) == (point.cut[0] if point.cut else point.place)
     named = {fault.replace(os.sep, "/") for fault in faults.values()}
-    assert "kill:on=save,at=2,offset=20B,path=step-*/rank1.tmp" in named
+    assert "kill:on=save,at=2,offset=20,path=step-*/rank1.tmp" in named
     assert "kill:on=save,before=removal,path=step-*/rank1.pt" in named
 
 

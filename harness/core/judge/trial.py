@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
+from harness.core import thresholds
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.table import PASSED, Judgement
-
-#: With no update to wait for, a script has read what it needs by this step.
-_STEPS = 16
 
 
 def decide(evidence: Evidence, now: float) -> Judgement | None:
@@ -32,7 +30,9 @@ def decide(evidence: Evidence, now: float) -> Judgement | None:
 
 
 def _lacking(evidence: Evidence, updates: bool, saves: bool) -> str | None:
-    if evidence.first_step is None or not (updates or evidence.steps.total >= _STEPS):
+    if evidence.first_step is None or not (
+        updates or evidence.steps.total >= thresholds.TRIAL_STEPS
+    ):
         return "it did not begin to train"
     if updates and not evidence.updates:
         return "it made no update"

@@ -85,7 +85,6 @@ class _Save:
                 link.tell("unsaved", save=self.name, failed=failed)
             else:
                 _last = self
-                snapshots.saved()
                 self.tell_whole()
 
     def tell_whole(self) -> None:

@@ -14,8 +14,8 @@ import attrs
 
 from harness.core.errors import HarnessError
 from harness.core.evidence import Evidence
-from harness.core.faults import parse_fault
-from harness.core.faults.host import PowerCut
+from harness.core.faults import Fault, parse_fault
+from harness.core.faults.host import PowerCut, TearingFault
 from harness.core.history import Event, events
 from harness.core.judge import next_step, trial, verdict
 from harness.core.judge.table import PASSED, Judgement
@@ -124,8 +124,8 @@ class Checker:
         for fault in map(parse_fault, plan.faults):
             if missing := capabilities.missing(fault.kind):
                 return f"this host cannot make {missing}"
-            if isinstance(fault, PowerCut) and on_this_host()[0] == PYTHON_WRITERS:
-                return "power-cut cannot be made, as this host does not show which files are synced"
+            if lack := _lack_of_files(plan, fault):
+                return lack
             if fault.kind == "memory-pressure" and old_ray:
                 return "memory-pressure cannot be made, as Ray 1 has no monitor that kills workers"
         return None
@@ -197,6 +197,16 @@ def _add_control(folder: Path, control: Control) -> None:
         stored.append(folder, events.Obstacle(control.failure))
     else:
         stored.append(folder, events.Control(stored.read(control.folder)))
+
+
+def _lack_of_files(plan: Plan, fault: Fault) -> str | None:
+    """Some faults rest on the log of file operations."""
+    cuts_power = isinstance(fault, PowerCut)
+    if not plan.command and (cuts_power or (isinstance(fault, TearingFault) and fault.path)):
+        return f"{fault} takes a script of your own, as only its file operations are logged"
+    if cuts_power and on_this_host()[0] == PYTHON_WRITERS:
+        return "power-cut cannot be made, as this host does not show which files are synced"
+    return None
 
 
 def _evidence(folder: Path) -> Evidence:

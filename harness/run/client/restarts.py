@@ -75,8 +75,8 @@ def is_in_doubt(plan: Plan, control: Control) -> bool:
 
 
 def _declares_its_saves(control: Evidence) -> bool:
-    """A framework whose iterations are seen also says where each save begins and ends."""
-    return any(trainer.iterates for trainer in control.trainers.values())
+    """A framework whose algorithms are seen also says where each save begins and ends."""
+    return bool(control.algorithms)
 
 
 def _shapes_of(save: Save, control: Control) -> frozenset[str]:
