@@ -105,12 +105,12 @@ class Calls:
         self._forms = {number: form for form in wanted if (number := form.numbers[column])}
 
     def watched(self) -> seccomp.Watched:
-        return {
-            number: seccomp.When(form.arguments.index("f"), _WRITING)
-            if form.kind == changes.OPEN and "f" in form.arguments and not self._reads
-            else None
-            for number, form in self._forms.items()
-        }
+        watched = []
+        for number, form in self._forms.items():
+            if_writing = form.kind == changes.OPEN and "f" in form.arguments and not self._reads
+            when = [seccomp.When(form.arguments.index("f"), _WRITING)] if if_writing else []
+            watched.append((number, when))
+        return watched
 
     def change_of(self, call: seccomp.Call) -> Change | None:
         """None if it changes no file that has a name. PermissionError if that cannot be told."""

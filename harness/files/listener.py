@@ -37,7 +37,7 @@ class Listener:
         if self._view is not None:
             namespaces.change_root(self._view)
         # In a view, a program whose calls we cannot read still cannot reach the real files.
-        watched = {**self._calls.watched(), **self._writes.watched()}
+        watched = [*self._writes.watched(), *self._calls.watched()]
         listener = seccomp.install(watched, other_machines=self._view is None)
         with self._theirs:
             socket.send_fds(self._theirs, [b"\n"], [listener])

@@ -1,7 +1,8 @@
 """Stops the writes to one file at an exact byte, whichever code or program makes them.
 
 It would cost too much to have every write wait. So we open the file in the script's place, and
-hand it over under one of a few high numbers, which are the only ones whose writes wait.
+hand it over under one of a few high numbers, whose writes wait. So do whole blocks that are written
+to standard output, where a shell and many programs move the file that they have opened.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ assert sys.platform == "linux"
 
 #: Below 1024, which is the usual limit of a process, and that of `select`.
 _NUMBERS = range(992, 1024)
-_CHUNK = 2**22
+_BLOCK, _CHUNK = 512, 2**22
 
 
 class _Form(NamedTuple):
@@ -56,11 +57,13 @@ class Writes:
         self._files: dict[tuple[int, int], _File] = {}
 
     def watched(self) -> seccomp.Watched:
-        high = 2**32 - len(_NUMBERS)
-        return {
-            number: seccomp.When(form.arguments.index("d"), high, _NUMBERS[0])
-            for number, form in self._forms.items()
-        }
+        watched = []
+        for number, form in self._forms.items():
+            file, count = map(form.arguments.index, "dc")
+            watched.append((number, [seccomp.When(file, 2**32 - len(_NUMBERS), _NUMBERS[0])]))
+            redirected = seccomp.When(file, 2**32 - 1, 1), seccomp.When(count, 2**32 - _BLOCK)
+            watched.append((number, list(redirected)))
+        return watched
 
     def is_one(self, call: seccomp.Call) -> bool:
         return call.number in self._forms
@@ -115,6 +118,9 @@ def _write_until(
     if (end := position + sum(size for _, size in parts)) <= room:
         file.limit.written(file.path, end)
         return None
+    if position > room:
+        file.limit.missed(f"that byte of {file.path} was written in a way that cannot be stopped")
+        return None if file.limit.room(file.path) is None else file.limit.reached(file.path, thread)
     # If the writer lives on, its own call then writes the same bytes again, and the rest.
     with open(f"{own}/fd/{values['d']}", "wb", opener=_as_it_is) as ours:
         ours.seek(position)

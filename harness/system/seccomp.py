@@ -11,7 +11,7 @@ import select
 import signal
 import struct
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness.system import namespaces
@@ -39,15 +39,15 @@ _CALL, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
 
 class When(NamedTuple):
-    """A call waits if these bits of an argument have this value, or with None, if any is set."""
+    """These bits of an argument have this value. With None: any of them is set."""
 
     argument: int
     bits: int
     value: int | None = None
 
 
-#: By a call's number. None if it always waits.
-Watched = Mapping[int, "When | None"]
+#: A call's number, and all that has to hold for it to wait. A number may come more than once.
+Watched = Sequence[tuple[int, Sequence[When]]]
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -109,15 +109,16 @@ def _steps(watched: Watched, own: int, other_machines: bool) -> Iterator[tuple[i
     yield _LOAD, 0, 0, _NUMBER_AT
     yield _IF_EQUAL, 0, 1, _IO_URING_SETUP
     yield _RETURN, 0, 0, _FAIL | errno.ENOSYS
-    for number, condition in watched.items():
-        yield _IF_EQUAL, 0, 5 if condition else 1, number
-        if condition:
-            argument, bits, value = condition
+    for number, conditions in watched:
+        yield _IF_EQUAL, 0, 3 * len(conditions) + 2, number
+        for place, (argument, bits, value) in enumerate(conditions, 1):
+            otherwise = 3 * (len(conditions) - place) + 1
             yield _LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument
             yield _AND, 0, 0, bits
-            yield (_IF_ANY_BIT, 1, 0, bits) if value is None else (_IF_EQUAL, 1, 0, value)
-            yield _RETURN, 0, 0, _ALLOW
+            test, wanted = (_IF_ANY_BIT, bits) if value is None else (_IF_EQUAL, value)
+            yield test, 0, otherwise, wanted
         yield _RETURN, 0, 0, _WAIT
+        yield _LOAD, 0, 0, _NUMBER_AT
     yield _RETURN, 0, 0, _ALLOW
 
 

@@ -149,8 +149,7 @@ def is_declared() -> bool:
 
 def is_struck() -> bool:
     """Whether Python has to make each write, so that it can be stopped at a byte."""
-    aimed = link.run()["aims"] and not link.run()["listened"]
-    return aimed or bool((save := current()) and save.tear.is_planned)
+    return bool(link.run()["aims"] or ((save := current()) and save.tear.is_planned))
 
 
 def move_on() -> None:

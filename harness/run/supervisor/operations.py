@@ -124,7 +124,8 @@ class Operations:
         with self._lock:
             lost = self._protection.in_view(cut)
         size = show_rounded_size(sum(lost.values()))
-        what = f"{size} that {len(lost)} files had not synced" if lost else "no byte"
+        files = f"{len(lost)} file{'s' * (len(lost) != 1)}"
+        what = f"{size} of {files}, which had not been synced" if lost else "no byte"
         return list(lost)[-_MOST_TOLD:], f"a model of a power cut then dropped {what}"
 
     def close(self) -> None:
