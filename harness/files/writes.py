@@ -118,7 +118,7 @@ def _write_until(
     if (end := position + sum(size for _, size in parts)) <= room:
         file.limit.written(file.path, end)
         return None
-    if position > room:
+    if min(position, os.stat(f"{own}/fd/{values['d']}").st_size) > room:
         file.limit.missed(f"that byte of {file.path} was written in a way that cannot be stopped")
         return None if file.limit.room(file.path) is None else file.limit.reached(file.path, thread)
     # If the writer lives on, its own call then writes the same bytes again, and the rest.

@@ -24,6 +24,8 @@ T = TypeVar("T")
 _QUIET = 1.0
 _LOOK_EVERY = 0.02
 _MOST_SIZES = 64
+#: It takes long to tell of each file, so from this many on, their folder is told of.
+_MANY_FILES = 16
 
 
 class _Save:
@@ -49,6 +51,19 @@ class _Save:
 
     def holds(self, path: str) -> bool:
         return any(path == own or path.startswith(own + os.sep) for own in self.paths)
+
+    def take_folder(self, folder: str) -> None:
+        """One that has only this save's files stands for them, and for those that are to come."""
+        inside = [path for path in self.paths if os.path.dirname(path) == folder]
+        if len(inside) == _MANY_FILES and len(os.listdir(folder)) == len(inside):
+            self.paths = [path for path in self.paths if path not in inside]
+            self.tell_of(folder, by_a_library=False)
+
+    def tell_of(self, path: str, by_a_library: bool) -> None:
+        self.paths.append(path)
+        told = {"declared": by_a_library and os.path.realpath(path), **callers.describe()}
+        answer = link.tell("writing", save=self.name, path=path, **told)
+        self.tear.full |= answer.get("full", False)
 
     def has_drafted(self, path: str) -> bool:
         own = (each for each in self.paths if (path + os.sep).startswith(each + os.sep))
@@ -175,10 +190,7 @@ def _part(path: str, by_a_library: bool = False) -> Iterator[_Save]:
     save = save or _begin()
     try:
         if not save.holds(path):
-            save.paths.append(path)
-            told = {"declared": by_a_library and os.path.realpath(path), **callers.describe()}
-            answer = link.tell("writing", save=save.name, path=path, **told)
-            save.tear.full |= answer.get("full", False)
+            save.tell_of(path, by_a_library)
         yield save
     finally:
         save.calls, save.active_at = save.calls - 1, time.monotonic()
@@ -214,7 +226,9 @@ def opened(path: str, open_it: Callable[[], T]) -> T:
             save.paths = [other for other in save.paths if other != path]
             save.tear.files -= 1
             raise
+        save.open = {other: save.open[other] for other in save.unclosed()}
         save.open[path] = weakref.ref(file)
+        save.take_folder(os.path.dirname(path))
         if save.tear.is_planned:
             save.tear.watch(file, path)
         return file

@@ -59,7 +59,9 @@ class _Limit:
 
     def room(self, path: str) -> int | None:
         others = sum(size for other, size in self.sizes.items() if other != path)
-        return 0 if self.is_full else max(0, self._room - others) if self.strike else None
+        # Files that are written side by side take each other's room.
+        own = max(self.sizes.get(path, 0), self._room - others)
+        return 0 if self.is_full else own if self.strike else None
 
     def written(self, path: str, size: int) -> None:
         self.sizes[path] = max(size, self.sizes.get(path, 0))
