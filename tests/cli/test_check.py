@@ -19,7 +19,7 @@ SHORT = ["--hold", "500ms"]
 
 
 @pytest.fixture
-def rl_harness(tmp_path, monkeypatch):
+def as_a_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
@@ -62,35 +62,33 @@ def runs_in(path="r.json"):
     ],
 )
 def test_bad_input_gets_one_line_and_starts_nothing(rl_harness, words, complaint):
-    done = rl_harness(*(word.replace("PYTHON", sys.executable) for word in words.split()))
+    status, out, err = rl_harness(*(w.replace("PYTHON", sys.executable) for w in words.split()))
 
-    assert (done.returncode, done.stdout) == (2, "")
-    assert len(done.stderr.splitlines()) == 1
-    assert complaint in done.stderr
+    assert (status, out) == (2, "")
+    assert len(err.splitlines()) == 1
+    assert complaint in err
     assert not list(Path().iterdir())
 
 
 @pytest.mark.skipif(not workload.missing(), reason="Ray is installed")
-def test_without_ray_it_names_the_extra(rl_harness):
-    done = rl_harness("check")
+def test_without_ray_it_names_the_extra(as_a_process):
+    done = as_a_process("check")
 
     assert done.returncode == 2
     assert "rl4rs-harness[rllib]" in done.stderr
 
 
-def test_a_run_is_reported_and_its_command_repeats_it(rl_harness):
+def test_a_run_is_reported_and_its_command_repeats_it(as_a_process):
     reports = ["--json", "r.json", "--junit", "deep/r.xml"]
-    done = rl_harness("check", "--fault", "exit:at=5", *reports, "--", *WORKERS)
+    done = as_a_process("check", "--fault", "exit:at=5", *reports, *SHORT, "--", *WORKERS)
 
     assert done.returncode == 0, done.stderr
     [run] = runs_in()
     assert (run["faults"], run["verdict"], run["fired"]) == (["exit:at=5"], "recovered", 1)
     assert run["proofs"][0] in done.stdout
     assert "PYTHONPATH" in run["environment"]
-    assert "PYTHONPATH" in run["environment"]
     assert "PYTHONPATH" not in done.stdout
-    assert run["hold"] == 10
-    assert run["seconds"] > 10
+    assert run["hold"] == 0.5 < run["seconds"]
     assert "learning: not checked" in done.stdout
     assert "really starts your script" in done.stderr
     assert Path(run["history"]).is_file()
@@ -99,13 +97,14 @@ def test_a_run_is_reported_and_its_command_repeats_it(rl_harness):
         "check",
         "--fault",
         "exit:at=5",
+        *SHORT,
         "--cold",
         "--",
         *WORKERS,
     ]
 
 
-def test_a_repository_gates_on_its_own_scenarios(rl_harness):
+def test_a_repository_gates_on_its_own_scenarios(as_a_process):
     Path("pyproject.toml").write_text(
         f"""
         [tool.rl-harness]
@@ -122,22 +121,24 @@ def test_a_repository_gates_on_its_own_scenarios(rl_harness):
         "utf-8",
     )
 
-    assert rl_harness("check", "--junit", "r.xml").returncode == 1
+    assert as_a_process("check", "--junit", "r.xml").returncode == 1
     cases = ElementTree.parse("r.xml").iter("testcase")
     outcomes = {c.get("name"): [e.tag for e in c if e.tag in ("failure", "skipped")] for c in cases}
     assert outcomes == {"<known>": [], "hoped": ["failure"], "unreached": ["skipped"]}
-    assert rl_harness("check", "--scenario", "<known>").returncode == 0
-    assert rl_harness("check", "--scenario", "unreached").returncode == 3
+    assert as_a_process("check", "--scenario", "<known>").returncode == 0
+    assert as_a_process("check", "--scenario", "unreached").returncode == 3
 
 
-def test_where_no_setting_can_help_the_advice_says_what_does(rl_harness):
-    done = rl_harness("check", "--fault", "kill:target=driver", "--advise", *SHORT, "--", *WORKERS)
+def test_where_no_setting_can_help_the_advice_says_what_does(as_a_process):
+    done = as_a_process(
+        "check", "--fault", "kill:target=driver", "--advise", *SHORT, "--", *WORKERS
+    )
 
     assert done.returncode == 1
     assert "No setting helps. What does: checkpoints" in done.stdout
 
 
-def test_an_interrupted_grid_keeps_its_finished_cells(rl_harness):
+def test_an_interrupted_grid_keeps_its_finished_cells(as_a_process):
     scenarios = ["--scenario", "raise", "--scenario", "kill", "--profile", "rllib-defaults"]
     words = ["matrix", *scenarios, *SHORT, "--json", "r.json", "--", *WORKERS]
     with subprocess.Popen([*HARNESS, *words], stderr=subprocess.PIPE) as first:
@@ -145,7 +146,7 @@ def test_an_interrupted_grid_keeps_its_finished_cells(rl_harness):
         native.kill(psutil.Process(first.pid))
     [kept] = Path("rl-harness-runs").absolute().glob("*/raise*/history.jsonl")
 
-    done = rl_harness(*words)
+    done = as_a_process(*words)
 
     assert done.returncode == 0, done.stderr
     assert [(run["name"], run["verdict"]) for run in runs_in()] == [

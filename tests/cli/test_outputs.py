@@ -15,7 +15,7 @@ from harness.inject import capabilities
 from tests.run.waiting import wait_for
 
 HARNESS = [sys.executable, "-m", "harness"]
-WORKERS = ["--", sys.executable, str(Path(__file__).parents[1] / "run" / "workers.py")]
+WORKERS = ["--hold=500ms", "--", sys.executable, str(Path(__file__).parents[1] / "run/workers.py")]
 FULL = Path("/dev/full")
 #: Makes its standard input its controlling terminal, as a login does. It also heeds SIGHUP, which
 #: it would go on ignoring if the tests were started under `nohup`.

@@ -80,6 +80,17 @@ def test_a_control_whose_runners_have_all_raised_is_not_waited_for():
     assert later.reason == "every runner died, the last of ValueError: no"
 
 
+@pytest.mark.parametrize(("replaced", "outcome"), [(False, "inconclusive"), (True, "passed")])
+def test_a_control_that_ends_well_but_lost_a_worker_is_no_baseline(replaced, outcome):
+    story = Script().train(2).stop("runner2", summary="KeyError: a bug of the script's own")
+    story = story.start("runner2") if replaced else story
+
+    judgement = verdict.decide(story.train(2).exit().evidence, story.t)
+
+    assert judgement.verdict == outcome
+    assert ("runner2 failed, and was not replaced" in judgement.reason) != replaced
+
+
 def test_a_slow_run_may_come_as_far_as_its_control_before_it_is_given_up(control):
     def after(seconds, **options):
         story = Script(control, "kill:at=999999", **options)

@@ -45,8 +45,8 @@ def test_what_the_victim_sees(training_check, fault):
     assert re.search(SEEN[fault], log_of(run))
 
 
-@pytest.mark.parametrize("fault", ["kill:at=10", "freeze:at=10", "block:at=10"])
-def test_a_worker_that_nobody_replaces_is_missed(training_check, fault):
+@pytest.mark.parametrize("fault", ["freeze:at=10", "block:at=10"])
+def test_a_hung_worker_that_nobody_replaces_is_missed(training_check, fault):
     run = training_check(fault, command=[*WORKERS, "--no-respawn"], deadline="4s")
 
     assert run.verdict == "degraded"

@@ -87,14 +87,7 @@ def test_a_crash_of_the_scripts_own_is_not_blamed_on_the_fault(training_check, s
     assert "worker 1 failed" in result.reason
 
 
-def test_nor_is_a_worker_that_the_script_loses_by_itself(training_check, script):
-    command = script("a3c", "--bug=900", "--steps=1800")
-    result = training_check("slow:for=1ms,at=20,times=always", command=command)
-    assert result.verdict == "inconclusive"
-    assert "failed, and was not replaced" in result.reason
-
-
-def test_nor_is_one_that_it_loses_just_before_its_end(training_check, script):
+def test_nor_is_a_worker_that_it_loses_just_before_its_end(training_check, script):
     """With no fault, the other worker is done by then, so the death looks like winding up."""
     command = script("a3c", "--bug=300", "--steps=400", "--late=0.5")
     result = training_check("slow:for=10ms,at=20,times=always", command=command)
