@@ -44,9 +44,12 @@ def trials_for(
 ) -> list[Trial]:
     """What can lose a whole run comes before what loses a worker. Variants come last."""
     crashes = crashes or Crashes()
+    killed, *preempted = _of_the_job(survey)
+    in_a_save = list(_in_a_save(survey.checkpoint, crashes))
+    confirms = any(kill.failure for kill in crashes.kills)
     trials = [
-        *_of_the_job(survey),
-        *_in_a_save(survey.checkpoint, crashes),
+        killed,
+        *(in_a_save + preempted if confirms else preempted + in_a_save),
         *_of_runners(survey),
         *_of_simulators(survey, has_server),
         *_of_resources(survey, crashes),

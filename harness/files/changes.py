@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol, Union
@@ -69,8 +70,13 @@ class Refused(Exception):
 
 def is_under(path: str, roots: Iterable[str]) -> bool:
     """Or is one of them."""
-    inside = os.path.normcase(path) + os.sep
-    return any(inside.startswith(os.path.normcase(root).rstrip(os.sep) + os.sep) for root in roots)
+    return (os.path.normcase(path) + os.sep).startswith(_prefixes(tuple(roots)))
+
+
+@functools.lru_cache(maxsize=256)
+def _prefixes(roots: tuple[str, ...]) -> tuple[str, ...]:
+    """A save of many files asks about the same roots for each."""
+    return tuple(os.path.normcase(root).rstrip(os.sep) + os.sep for root in roots)
 
 
 def upwards(path: str) -> Iterator[str]:

@@ -87,7 +87,9 @@ class View:
 
     def layer_of(self, path: str) -> str:
         """The path at which it begins."""
-        return next(each for each in upwards(path) if each in self.layers)
+        while path not in self.layers and path != "/":
+            path = path.rpartition("/")[0] or "/"
+        return path
 
     def kind_of(self, path: str) -> str:
         return self.layers[self.layer_of(path)]

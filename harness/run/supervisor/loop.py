@@ -58,7 +58,7 @@ _SAVING = 10.0
 #: Messages that cannot be mistaken for a reaction to a strike, and so need not wait for its proof.
 _URGENT = ("started", "driver", "began", "event", "change", "refused")
 #: Those that are handled after the end, too.
-_TO_THE_LAST = ("join", "writing", "saved", "unsaved", "change", "refused")
+_TO_THE_LAST = ("join", "writing", "saved", "unsaved", "compiled-end", "change", "refused")
 
 
 class Supervisor:

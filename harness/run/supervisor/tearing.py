@@ -12,6 +12,7 @@ import functools
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,9 @@ from harness.system import native
 if sys.platform == "linux":
     from harness.system import seccomp
 
+#: A file that is opened so many seconds after a write has failed is no part of that attempt.
+_ONE_ATTEMPT = 1.0
+
 
 class _WaitingCall(Message):
     """Stands for a system call. Its process can obey no order."""
@@ -55,7 +59,12 @@ class _Limit:
         self.is_full, self.has_failed = strike is None, False
         self.sizes: dict[str, int] = {}
         #: The file in which it was reached.
-        self.reached_in = ""
+        self.reached_in, self._reached_at = "", 0.0
+
+    def is_tried_again(self, path: str) -> bool:
+        """Whether this file begins another attempt, after the disk was full."""
+        is_later = time.monotonic() > self._reached_at + _ONE_ATTEMPT
+        return self.is_full and (path == self.reached_in or path in self.sizes or is_later)
 
     def room(self, path: str) -> int | None:
         others = sum(size for other, size in self.sizes.items() if other != path)
@@ -72,6 +81,7 @@ class _Limit:
         self.reached_in = self.reached_in or path
         strike, self.strike = self.strike, None
         if strike:
+            self._reached_at = time.monotonic()
             error = self._tears.strike_in_call(strike, thread, path, where, inside=True)
             self.is_full = isinstance(strike.fault, DiskFull)
         self.has_failed |= error == errno.ENOSPC
@@ -181,6 +191,8 @@ class Tears:
             if aim.is_due and aim.fault.before is None and operation.kind == kinds.OPEN:
                 first = _Limit(self, Strike.of(index, aim.fault), aim.fault.offset or 0)
                 limit = self._limits.setdefault(index, first)
+                if limit.is_tried_again(operation.path):
+                    aim.is_due, limit = False, None
         return None, limit
 
     def _check_missed(self, index: int, aim: Aim) -> None:
