@@ -12,6 +12,7 @@ from typing import Optional
 import attrs
 import msgspec
 
+from harness.core.plan import RUN
 from harness.core.result import Result
 from harness.explore import outcomes, points
 from harness.explore.points import Point
@@ -60,6 +61,9 @@ class Crashes(msgspec.Struct):
     #: The shapes of the files that a restart reads, and of the others that training writes.
     read: list[str] = []
     unread: list[str] = []
+    #: The files of the first checkpoint that is tried, whoever wrote them, and their bytes.
+    files: list[str] = []
+    size: int = 0
     #: Why no point can be tried.
     lack: Optional[str] = None
     #: Whether that is so because a restart was seen to train without reading any.
@@ -77,6 +81,9 @@ class Crashes(msgspec.Struct):
         written = {name for save in log.saves for name in save.shapes}
         found = cls(sorted(read), sorted(written - set(read)))
         for save in points.saves_to_try(log, read):
+            if not found.files:
+                found.files = [path.removeprefix(RUN + os.sep) for path in save.made.values()]
+                found.size = sum(map(log.size_of, save.made))
             every = points.points_of(log, save)
             chosen = set(points.sampled(every))
             for point in every:

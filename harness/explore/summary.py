@@ -64,7 +64,7 @@ def described(survey: Survey, plans: Sequence[Plan], crashes: Crashes) -> list[s
         runners,
         *[_LEARNERS[survey.learner]] * (not survey.has_no_env),
         *(f"{words} {', '.join(names)}." for words, names in lists.items() if names),
-        *_of_saves(survey, survey.checkpoint),
+        *_of_saves(survey, survey.checkpoint, crashes),
         *_of_reads(crashes) * bool(survey.saves),
     ]
     if any(plan.cwd == RUN for plan in plans):
@@ -77,15 +77,16 @@ def described(survey: Survey, plans: Sequence[Plan], crashes: Crashes) -> list[s
     return lines
 
 
-def _of_saves(survey: Survey, save: Checkpoint | None) -> list[str]:
+def _of_saves(survey: Survey, save: Checkpoint | None, crashes: Crashes) -> list[str]:
     if save is None:
         return [f"No save was seen in {survey.seconds:.0f} s of training."]
-    files = ", ".join(save.paths[:3]) + ", ..." * bool(save.paths[3:])
+    paths, size = (crashes.files, crashes.size) if crashes.files else (save.paths, save.size)
+    files = ", ".join(paths[:3]) + ", ..." * bool(paths[3:])
     how = "by a rename" if save.renames else "with no rename"
     handler = "a handler" if save.handles_notice else "no handler"
     times = "once" if survey.saves == 1 else f"{survey.saves} times"
     return [
-        f"It saved {times} in {survey.seconds:.0f} s: {files} ({save.size:,} bytes), {how}.",
+        f"It saved {times} in {survey.seconds:.0f} s: {files} ({size:,} bytes), {how}.",
         f"The process that saves has {handler} for SIGTERM.",
     ]
 
