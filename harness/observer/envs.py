@@ -128,13 +128,13 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
             return function(env, *args, **kwargs)
         holds = not creates and type(env) in _holders
         idle = (thread.building and not creates) or (holds and type(env) in _passers)
-        if (seat := None if idle else roles.current(event)) is None:
-            return function(env, *args, **kwargs)
-        if holds:
+        if (seat := None if idle else thread.seat or roles.current(event)) is None or holds:
             return _through(seat, counter, family, function, env, *args, **kwargs)
         number, cells = link.slot(seat)
-        if thread.moves_on or (steps and snapshots.at_steps):
-            _back_to_training(steps)
+        if thread.moves_on:
+            thread.moves_on()
+        if steps and snapshots.at_steps:
+            snapshots.before_step()
         thread.inside, thread.cells = env, cells
         thread.calls += 1
         cells[wire.BUSY] = counter + 1
@@ -161,13 +161,6 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
     return observed
 
 
-def _back_to_training(steps: bool) -> None:
-    if roles.thread.moves_on:
-        roles.thread.moves_on()
-    if steps and snapshots.at_steps:
-        snapshots.before_step()
-
-
 def _raised(error: BaseException, seat: str, stepping: int | None) -> None:
     if stepping is not None:
         sites.raised(stepping)
@@ -175,9 +168,18 @@ def _raised(error: BaseException, seat: str, stepping: int | None) -> None:
 
 
 def _through(
-    seat: str, counter: int, family: Family, function: Any, env: Any, /, *args: Any, **kwargs: Any
+    seat: str | None,
+    counter: int,
+    family: Family,
+    function: Any,
+    env: Any,
+    /,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     """A holder's call. It is counted only if it turns out to make none of an inner env."""
+    if seat is None:
+        return function(env, *args, **kwargs)
     before = roles.thread.calls
     try:
         result = function(env, *args, **kwargs)

@@ -108,7 +108,7 @@ def record(event: str, **fields: Any) -> None:
 
 def slot(seat: str, **more: Any) -> tuple[int, Any]:
     """The number and the cells of this process's slot for a seat, which is described in JSON."""
-    link = _own()
+    link = _link or _own()
     if seat not in link.slots:
         with link.lock:
             if link.cells is None:
