@@ -62,7 +62,7 @@ def command(folder: object, kind: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def restarts_of(out: Path, kind: str) -> Iterator[tuple[object, object]]:
+def restarts_of(out: Path, kind: str) -> Iterator[object]:
     """A control, and the trials that can be made from it."""
     from harness.core.plan import Reach
     from harness.run.client.checker import Checker
@@ -73,22 +73,22 @@ def restarts_of(out: Path, kind: str) -> Iterator[tuple[object, object]]:
         control = checker.control(plan, Reach(saves=4, patience=600), lambda event: None)
         if control.failure:
             sys.exit(control.failure)
-        yield plan, checker.restarts(plan, control)
+        yield checker.restarts(plan, control)
 
 
-def sweep(plan, restarts):
+def sweep(restarts):
     from harness.run.client.sweep import Sweep, crashes_of
 
     crashes = crashes_of(restarts)
-    Sweep(plan, restarts, crashes, lambda tried: None).go_on(1, lambda: True, lambda: None)
+    Sweep(restarts, crashes, lambda tried: None).go_on(1, lambda: True, lambda: None)
     return crashes
 
 
 def against_the_peer(out: Path) -> bool:
     """Each side's time includes its fault-free run."""
     start = time.monotonic()
-    with restarts_of(out / "ours", "peer") as made:
-        crashes = sweep(*made)
+    with restarts_of(out / "ours", "peer") as restarts:
+        crashes = sweep(restarts)
     ours = (time.monotonic() - start) / len(crashes.tried)
     failing = sum(bool(each.failure) for each in crashes.tried)
     print(f"rl-harness: {len(crashes.tried)} points, {failing} failing, {ours:.2f} s each")
@@ -106,7 +106,7 @@ def many_files(out: Path) -> bool:
     def median_in(log: str) -> float:
         return statistics.median(map(float, re.findall(r"save took (\S+)", log)[:4]))
 
-    with restarts_of(out / "observed", "files") as (_, restarts):
+    with restarts_of(out / "observed", "files") as restarts:
         observed = median_in((restarts.control.folder / "output.log").read_text("utf-8"))
     with subprocess.Popen(command(out / "plain", "files"), stdout=subprocess.PIPE) as script:
         plain = median_in(b"".join(script.stdout.readline() for _ in range(4)).decode())
@@ -133,8 +133,8 @@ def disk_use(out: Path) -> bool:
             peaks["trial"] = max([peaks["trial"], *map(size_of, out.glob("*/restarts"))])
 
     threading.Thread(target=watch, daemon=True).start()
-    with restarts_of(out, "disk") as made:
-        crashes = sweep(*made)
+    with restarts_of(out, "disk") as restarts:
+        crashes = sweep(restarts)
     over.set()
     counts = {name: round(peak / MEGABYTES / 10**6, 1) for name, peak in peaks.items()}
     print(f"{crashes.trials} trials; checkpoints on the disk at most: {json.dumps(counts)}")

@@ -57,7 +57,7 @@ def share_survived(row: str, out: Path, jobs: int) -> str:
         if control.failure:
             return control.failure
         crashes = crashes_of(restarts := checker.restarts(plan, control))
-        Sweep(plan, restarts, crashes, lambda _: None).go_on(jobs, lambda: True, checker.interrupt)
+        Sweep(restarts, crashes, lambda _: None).go_on(jobs, lambda: True, checker.interrupt)
     strips = strips_of(crashes, {})
     for line in (line for strip in strips for line in strip_lines(strip)):
         print(line, file=sys.stderr)

@@ -94,13 +94,11 @@ class Crashes(msgspec.Struct):
         return found
 
     def waiting(self) -> list[Tried]:
-        """Those that are most likely to fail come first."""
-        chosen = (each for each in self.tried if each.is_chosen)
-        return sorted((each for each in chosen if each.outcome == outcomes.UNTRIED), key=_urgency)
+        return [each for each in _in_order(self.tried) if each.outcome == outcomes.UNTRIED]
 
     def plan_kills(self, log: Log, cwd: str) -> None:
         """One for each way of failing, and in any case one inside a file."""
-        chosen = sorted((each for each in self.tried if each.is_chosen), key=_urgency)
+        chosen = _in_order(self.tried)
         for each in chosen:
             is_new = each.failure not in (None, *(kill.failure for kill in self.kills))
             if is_new and len(self.kills) < _MOST_KILLS:
@@ -122,10 +120,16 @@ class Crashes(msgspec.Struct):
         self.kills = [*(k for k in self.kills if k not in same), Kill(name, fault, failure)]
 
 
-def _urgency(tried: Tried) -> tuple[bool, bool, int]:
-    """Halfway through the largest file that is read; then from the end of the save to its start."""
-    halfway = bool(tried.point.cut and tried.point.cut[1] and tried.is_read)
-    return not halfway, bool(tried.point.cut), -tried.size if halfway else -tried.point.place
+def _in_order(tried: list[Tried]) -> list[Tried]:
+    """First, halfway through the largest file that is read, as that fails most often.
+
+    Then from each save's end to its start, as a later point can stand for an earlier one.
+    """
+    chosen = [each for each in tried if each.is_chosen]
+    halves = (each for each in chosen if each.is_read and each.point.cut and each.point.cut[1])
+    first = max(halves, key=lambda each: each.size, default=None)
+    chosen.reverse()
+    return sorted(chosen, key=lambda each: (each is not first, each.point.save))
 
 
 @attrs.frozen

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
+import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import attrs
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.table import PASSED
-from harness.core.operations import FOLDER, GONE, MAKE
+from harness.core.operations import FOLDER, GONE, Entry
 from harness.explore.saving import Image, Log, Save, named
 
 RESUMES, CRASHES, HANGS, SCRATCH = "resumes", "cannot start", "hangs", "starts from scratch"
@@ -37,30 +37,26 @@ class Restart:
 
     @property
     def read(self) -> list[str]:
-        looked = self.evidence.last(events.Looked)
-        return [named(path, self.own_folder) for path in (looked.read if looked else ())]
+        read = self.evidence.last(events.Read)
+        return [named(path, self.own_folder) for path in (read.paths if read else ())]
 
-    def stands_for(self, log: Log, other: Image, patterns: Sequence[str]) -> bool:
-        """Whether that image is the same in all that it asked of its own.
+    def stands_for(self, other: Image, drafts: Collection[str]) -> bool:
+        """Whether that image is the same in all that it has read.
 
-        `patterns` are those of `--resume`, which are looked up for it.
+        It may have asked whether a file is there, which is not seen. So the other must have the
+        same names, and may only be less far on: inside a file, or in one of these draft folders.
         """
-        looked = self.evidence.last(events.Looked)
-        asked = {
-            *self.read,
-            *(named(p, self.own_folder) for p in (looked.looked if looked else ())),
-        }
-        listed = set(self.read)
+        told, read = self.evidence.last(events.Read), set(self.read)
         for path in self.image.keys() | other.keys():
             own, others = (_content(each, path) for each in (self.image, other))
             if own == others:
                 continue
-            # A symbolic link can change where any path leads.
-            is_link = any(v >= 0 and log.operations[v].kind == MAKE for v, _ in (own, others))
-            if not (looked and looked.complete) or is_link or path in asked:
+            if not (told and told.complete) or path in read:
                 return False
-            is_found = os.path.dirname(path) in listed and GONE in (own[0], others[0])  # noqa: PTH120
-            if is_found or any(fnmatch.fnmatch(path, f"*{each}") for each in patterns):
+            in_a_draft = any(path.startswith(draft + os.sep) for draft in drafts)
+            is_listed = os.path.dirname(path) in read  # noqa: PTH120
+            is_shorter = own[0] == others[0] and others[1] < own[1]
+            if not (is_shorter or (in_a_draft and others[0] == GONE and not is_listed)):
                 return False
         return True
 
@@ -72,9 +68,10 @@ class Restart:
         return bool(began) and began <= saved
 
 
-def _content(image: Image, path: str) -> tuple[int, int | None]:
-    entry = image.get(path)
-    return (entry.version, entry.size) if entry else (GONE, None)
+def _content(image: Image, path: str) -> tuple[int, float]:
+    """Its version and its size."""
+    entry = image.get(path, Entry(path, GONE))
+    return entry.version, math.inf if entry.size is None else entry.size
 
 
 def _weights(look: events.State) -> str | None:

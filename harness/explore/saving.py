@@ -120,6 +120,12 @@ class Log:
         save = self.save_of.get(version)
         return shape(save.made[version]) if save else None
 
+    def drafts_of(self, save: Save) -> list[str]:
+        """The files and folders that it makes, and later renames."""
+        own = [self.operations[place] for place in save.places]
+        made = {each.path for each in own if each.kind in (kinds.OPEN, kinds.MAKE_FOLDER)}
+        return [each.path for each in own if each.target and each.path in made]
+
     def whole_image(self) -> Image:
         """The files between two saves, once each kind of save has been made twice."""
         seen: collections.Counter[frozenset[str]] = collections.Counter()

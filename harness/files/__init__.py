@@ -10,6 +10,7 @@ listener    answers those calls
 writes      stops the writes to one file at an exact byte
 journal     the log of a run's file operations, and the versions of files that it keeps
 images      gives a run the files that a crash would have left
+reads       which of those it then reads
 probe       tries what this host allows
 caches      compilers' and models' caches, which runs share
 kept        the files that a run leaves in its folder

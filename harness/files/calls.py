@@ -80,34 +80,20 @@ _FORMS = {
     "fdatasync": _Form(changes.SYNC, (75, 83), "d", True),
     "sync": _Form(changes.SYNC, (162, 81), ""),
     "syncfs": _Form(changes.SYNC, (306, 267), ""),
-    "stat": _Form(changes.LOOK, (4, None), "p", True),
-    "lstat": _Form(changes.LOOK, (6, None), "p"),
-    "newfstatat": _Form(changes.LOOK, (262, 79), "dp-l", True),
-    "statx": _Form(changes.LOOK, (332, 291), "dpl", True),
-    "access": _Form(changes.LOOK, (21, None), "p", True),
-    "faccessat": _Form(changes.LOOK, (269, 48), "dp", True),
-    "faccessat2": _Form(changes.LOOK, (439, 439), "dp-l", True),
-    "readlink": _Form(changes.LOOK, (89, None), "p"),
-    "readlinkat": _Form(changes.LOOK, (267, 78), "dp"),
 }
-#: Most reads are imports, and it takes too long to follow each one's path.
-_NOT_DATA = re.compile(
-    r"/(proc|sys|dev/(?!shm))/?|.*/((site|dist)-packages|lib/python3[.\dt]*)(/|$)"
-)
 
 
 class Calls:
-    def __init__(self, in_a_view: bool, reads: bool = False) -> None:
-        """With `reads`, those calls wait too that only read a file, or look at it."""
-        column, self._reads = seccomp.machine() == "aarch64", reads
-        unwanted = [changes.CONNECT] * (not in_a_view) + [changes.LOOK] * (not reads)
-        wanted = (form for form in _FORMS.values() if form.kind not in unwanted)
+    def __init__(self, in_a_view: bool) -> None:
+        column = seccomp.machine() == "aarch64"
+        wanted = (form for form in _FORMS.values() if in_a_view or form.kind != changes.CONNECT)
         self._forms = {number: form for form in wanted if (number := form.numbers[column])}
 
     def watched(self) -> seccomp.Watched:
+        """A file that is opened only to be read never waits."""
         watched = []
         for number, form in self._forms.items():
-            if_writing = form.kind == changes.OPEN and "f" in form.arguments and not self._reads
+            if_writing = form.kind == changes.OPEN and "f" in form.arguments
             when = [seccomp.When(form.arguments.index("f"), _WRITING)] if if_writing else []
             watched.append((number, when))
         return watched
@@ -132,12 +118,11 @@ def _read(form: _Form, call: seccomp.Call, memory: int) -> Change | None:
         flags, mode = struct.unpack("QQ", os.pread(memory, 16, call.arguments[2]))
     if kind == changes.OPEN:
         follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
-        kind = kind if flags & _WRITING else changes.READ
+        if not flags & _WRITING:
+            return None
     if kind == changes.SYNC and not form.arguments:
         return Change(kind, "")
     named = _socket_in(call, memory) if kind == changes.CONNECT else _names(form, call, memory)
-    if kind in (changes.READ, changes.LOOK) and (not named[0][1] or _NOT_DATA.match(named[0][1])):
-        return None
     paths: list[str] = []
     anchors = []
     for descriptor, name in named:
@@ -148,9 +133,6 @@ def _read(form: _Form, call: seccomp.Call, memory: int) -> Change | None:
             anchors.append(anchor := f"/proc/{call.thread}/{start}")
             name = os.path.join(os.readlink(anchor), name) if name else anchor
         paths.append(resolved(name, follows and not paths))
-        if kind in (changes.READ, changes.LOOK):
-            # Its outcome depends on each symbolic link on the way, too.
-            return Change(kind, paths[0], os.path.normpath(name))
     if not paths or _is_nameless(paths[0]):
         return Change(changes.MAKE, paths[1]) if paths[1:] else None
     target = paths[1] if paths[1:] else None

@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol, Union
 #: The kinds of change. `connect` is none, but a socket's file needs care in a private view.
 OPEN, MAKE_FOLDER, MAKE, REMOVE, RENAME = "open", "make-folder", "make", "remove", "rename"
 LINK, ATTRIBUTES, CONNECT = "link", "attributes", "connect"
-#: These change nothing either. A `look` asks whether a file is there, or for its size.
-SYNC, READ, LOOK = "sync", "read", "look"
-HARMLESS = (SYNC, READ, LOOK)
+#: These change nothing either. Only Python's hooks tell of a `read`.
+SYNC, READ = "sync", "read"
+HARMLESS = (SYNC, READ)
 
 #: Flags of a rename.
 NO_REPLACE, EXCHANGE = 1, 2
@@ -22,7 +22,7 @@ class Change(NamedTuple):
     kind: str
     #: Absolute, and with no symbolic link in it that the call would follow.
     path: str
-    #: The new name, for a rename or a hard link. For a read, the path as it was given.
+    #: The new name, for a rename or a hard link.
     target: str | None = None
     #: Of an open, or of a rename.
     flags: int = 0

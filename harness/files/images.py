@@ -29,18 +29,21 @@ def write(path: Path, entries: list[Entry]) -> None:
     path.write_text(json.dumps(msgspec.to_builtins(entries)), "ascii")
 
 
-def restore(image: Path, own: Path, protection: Protection) -> None:
-    """`own` is what `{run}` stands for. Only files that are the run's alone are ever changed."""
+def restore(image: Path, own: Path, protection: Protection) -> list[str]:
+    """Returns the paths that it has made.
+
+    `own` is what `{run}` stands for. Only files that are the run's alone are ever changed.
+    """
     entries = msgspec.convert(json.loads(image.read_bytes()), list[Entry])
     own.mkdir(exist_ok=True)
-    protection.in_view(lambda: _Restoring(image, own, protection).put_in_place(entries))
+    return protection.in_view(lambda: _Restoring(image, own, protection).put_in_place(entries))
 
 
 class _Restoring:
     def __init__(self, image: Path, own: Path, protection: Protection) -> None:
         self._image, self._own, self._protection = image, own, protection
 
-    def put_in_place(self, entries: list[Entry]) -> None:
+    def put_in_place(self, entries: list[Entry]) -> list[str]:
         places = {entry.path.replace(RUN, str(self._own), 1): entry for entry in entries}
         made = []
         for path in sorted(places):
@@ -55,6 +58,7 @@ class _Restoring:
         for path in made:
             if os.path.exists(path) and not os.path.islink(path):
                 os.utime(path, (start + places[path].t,) * 2)
+        return made
 
     def _may(self, kind: str, path: str) -> bool:
         change, protection = Change(kind, resolved(path, follow=False)), self._protection

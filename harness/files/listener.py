@@ -25,9 +25,9 @@ Stop = Callable[[str, int], None]
 
 
 class Listener:
-    def __init__(self, view: int | None, reads: bool) -> None:
+    def __init__(self, view: int | None) -> None:
         """`view` is the descriptor of a private view's root."""
-        self._view, self._calls = view, calls.Calls(view is not None, reads)
+        self._view, self._calls = view, calls.Calls(view is not None)
         self._writes = writes.Writes()
         self._ours, self._theirs = socket.socketpair()
 

@@ -68,17 +68,9 @@ def on_this_host() -> tuple[str, str]:
 
 class Protection:
     def __init__(
-        self,
-        folder: Path,
-        scratch: Path,
-        writable: Sequence[str],
-        shared: Path | None,
-        reads: bool = False,
+        self, folder: Path, scratch: Path, writable: Sequence[str], shared: Path | None
     ) -> None:
-        """For a supervisor that still has one thread. `shared` is for the caches of its runs.
-
-        With `reads`, whoever watches is also told of each file that is read or looked at.
-        """
+        """For a supervisor that still has one thread. `shared` is for the caches of its runs."""
         self._folder, self._scratch, self._shared = folder.resolve(), scratch.resolve(), shared
         paths = (os.path.expanduser(path) for path in writable if "://" not in path)
         self.writable = [os.path.realpath(path) for path in paths]
@@ -102,7 +94,7 @@ class Protection:
             self._view.build([path for path in self.free if os.path.isdir(path)], expected, shared)
             self._decide = Repairs(self._view, self.boundary).decide
         if sys.platform == "linux" and self.name != PYTHON_WRITERS:
-            self._listener = Listener(self._view.root if self._view else None, reads)
+            self._listener = Listener(self._view.root if self._view else None)
 
     def variables(self) -> dict[str, str]:
         """With no view, temporary files have to be in a folder of the run's own."""

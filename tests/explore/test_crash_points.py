@@ -6,11 +6,15 @@ import pytest
 
 from harness.core import operations as kinds
 from harness.core.aiming import Aim
+from harness.core.evidence import Evidence
 from harness.core.faults import parse_fault
+from harness.core.history import events
 from harness.core.operations import Operation
+from harness.core.plan import Plan
 from harness.core.shapes import shape
 from harness.explore import points
 from harness.explore.crashes import Crashes
+from harness.explore.outcomes import Restart, outcome_of
 from harness.explore.saving import Log
 
 OWN = f"{os.sep}own"
@@ -137,6 +141,57 @@ def test_each_points_fault_strikes_at_that_point():
     named = {fault.replace(os.sep, "/") for fault in faults.values()}
     assert "kill:on=save,at=2,offset=20,path=step-*/rank1.tmp" in named
     assert "kill:on=save,before=removal,path=step-*/rank1.pt" in named
+
+
+def restart_on(image, *read, verdict="passed"):
+    told = events.Read([own(path).replace("{run}", OWN) for path in read])
+    history = [events.Run(Plan(name="restart")), told, events.Verdict(verdict, "its reason")]
+    return Restart(image, Evidence.of(history), OWN)
+
+
+def in_a_draft_folder():
+    story = Story()
+    for step in range(1, 5):
+        story.train().do(kinds.MAKE_FOLDER, "draft").write("draft/a").write("draft/b")
+        story.do(kinds.RENAME, "draft", f"step-{step}")
+    return story.ended()
+
+
+@pytest.mark.parametrize(
+    ("read", "alike"), [([], 7), (["draft"], 3), (["draft/b"], 1), (["draft/a"], 4)]
+)
+def test_one_trial_stands_for_the_points_that_differ_only_in_what_it_did_not_read(read, alike):
+    log = in_a_draft_folder()
+    save = log.saves[1]
+    images = [point.image(log) for point in points.points_of(log, save)]
+
+    last = restart_on(images[-1], "step-1/a", *read)
+
+    assert sum(last.stands_for(image, log.drafts_of(save)) for image in images) == alike
+    assert not restart_on(images[0]).stands_for(images[-1], log.drafts_of(save))
+
+
+@pytest.mark.parametrize(
+    ("read", "outcome"),
+    [
+        ("step-3/a step-3/b", "resumes"),
+        ("step-2/a step-2/b", "resumes"),
+        ("step-3/a step-2/a step-2/b", "resumes"),
+        ("step-3/a step-2/b", "mixes two saves"),
+        ("step-3/a", "mixes two saves"),
+        ("step-1/a step-1/b", "loses a whole checkpoint"),
+        ("", "starts from scratch"),
+    ],
+)
+def test_a_restart_that_trains_is_judged_by_the_files_that_it_read_last(read, outcome):
+    log = in_a_draft_folder()
+    save = log.saves[2]
+    image = log.image(save.places[-1] + 1)
+    whole = restart_on(image, "step-3/a", "step-3/b")
+
+    found = outcome_of(restart_on(image, *read.split()), whole, whole.evidence, log, save)
+
+    assert found[0] == outcome
 
 
 def test_of_two_thousand_shards_a_few_are_tried_and_all_are_counted():

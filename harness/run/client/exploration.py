@@ -199,7 +199,7 @@ class Exploration:
             plan = scouting.plan_for(self._request)
             restarts = self._runner.checker.restarts(plan, self._control)
             jobs = 1 if not self._scouted.overlaps else room.at_a_start
-            sweep = Sweep(plan, restarts, self._crashes, self._tried)
+            sweep = Sweep(restarts, self._crashes, self._tried)
             sweep.go_on(jobs, may_start, self._runner.interrupt)
         if waiting or not self._crashes.kills:
             self._crashes.plan_kills(log_of(self._control.folder), str(Path.cwd().resolve()))

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from harness.core.history import events
 from harness.core.judge.table import PASSED
-from harness.core.plan import NEWEST, Plan
 from harness.explore import outcomes
 from harness.explore.crashes import Crashes, Tried
 from harness.explore.outcomes import Restart
@@ -35,12 +34,9 @@ def crashes_of(restarts: Restarts) -> Crashes:
 
 
 class Sweep:
-    def __init__(
-        self, plan: Plan, restarts: Restarts, crashes: Crashes, told: Callable[[Tried], None]
-    ) -> None:
+    def __init__(self, restarts: Restarts, crashes: Crashes, told: Callable[[Tried], None]) -> None:
         """`told` is called when a point has its outcome."""
         self._restarts, self._crashes, self._told = restarts, crashes, told
-        self._patterns = [pattern for word in plan.resume for pattern in NEWEST.findall(word)]
         self._log = restarts.log
 
     def go_on(
@@ -77,10 +73,10 @@ class Sweep:
         restarts, log, point = self._restarts, self._log, tried.point
         save, control = log.all_saves[point.save], restarts.control.evidence
         outcome = outcomes.outcome_of(restart, restarts.whole(), control, log, save)
-        alike = [tried]
+        alike, drafts = [tried], log.drafts_of(save)
         for other in self._crashes.waiting() if outcome[0] != outcomes.UNKNOWN else ():
             is_near = other is not tried and other.point.save == point.save
-            if is_near and restart.stands_for(log, other.point.image(log), self._patterns):
+            if is_near and restart.stands_for(other.point.image(log), drafts):
                 alike.append(other)
         for each in alike:
             each.outcome, each.reason = outcome

@@ -20,10 +20,9 @@ from harness.core.faults.host import HostFault
 from harness.core.history import events
 from harness.core.judge import trial, verdict
 from harness.core.judge.table import PASSED, Judgement
-from harness.core.plan import Plan, own_folder
+from harness.core.plan import Plan
 from harness.core.timing import timing_of
 from harness.core.units import parse_address
-from harness.files import images
 from harness.files.protection import Protection
 from harness.frameworks.outside import known
 from harness.run import stored
@@ -138,9 +137,6 @@ class Supervisor:
             protection, self.recorder, self._counts, self._saves, self._tears, on_main_thread
         )
         self._injector.cut_power = operations.cut_power
-        if self._plan.trial:
-            image, own = Path(self._plan.trial.image), own_folder(self.recorder.folder)
-            images.restore(image, own, protection)
         self._files.watch(operations)
         return operations
 
@@ -174,8 +170,7 @@ class Supervisor:
             status = self._workload.child.poll() if self._workload and running else None
             # Whatever led to an exit must be in the history before it.
             self._serve(0)
-            self._files.tick()
-            self._saves.tick()
+            self._tick_files()
             self._injector.tick()
             if self._injector.striking:
                 # Until a strike is proved, no death or exit can be laid to it.
@@ -196,12 +191,18 @@ class Supervisor:
                 judgement = decide(self._evidence, now := self.recorder.now())
             if judgement:
                 if self._plan.trial and self._operations:
-                    self.recorder.record(self._operations.reads())
+                    self._operations.record_reads()
                     now = self.recorder.now()
                 timing = attrs.asdict(timing_of(self._evidence))
                 self.recorder.record(events.End(timing, _load(cpu), self._memory()), now)
                 return judgement
         return None
+
+    def _tick_files(self) -> None:
+        self._files.tick()
+        self._saves.tick()
+        if self._operations:
+            self._operations.tick()
 
     def _serve(self, seconds: float) -> None:
         """Handle messages for this long, and then those that are still waiting."""

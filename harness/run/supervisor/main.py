@@ -27,8 +27,7 @@ def settle(line: keeper.Line) -> Protection | None:
         scratch.mkdir(mode=0o700)
         if not (plan.command or plan.server):
             return None
-        caches, reads = Path(line.orders["caches"]), plan.trial is not None
-        return Protection(folder, scratch, plan.writable, caches, reads)
+        return Protection(folder, scratch, plan.writable, Path(line.orders["caches"]))
     except Exception:
         _fail(folder, scratch)
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from harness.core import operations as kinds
 from harness.core.history import events
 from harness.core.operations import Operation
+from harness.core.plan import own_folder
 from harness.core.units import show_rounded_size
 from harness.files import changes, images
 from harness.files.changes import Change, Decision
 from harness.files.journal import Journal
 from harness.files.protection import PYTHON_WRITERS, Protection
+from harness.files.reads import Reads
 from harness.run.recorder import Recorder
 from harness.run.supervisor.counts import Counts
 from harness.run.supervisor.inbox import Message
@@ -44,10 +46,23 @@ class Operations:
             (folder := recorder.folder.resolve() / images.FOLDER).mkdir()
             versions = protection.real(str(folder))
         self._journal, self._lock = Journal(protection.place(), versions), threading.Lock()
-        #: In a restart trial: the files that it has read, and the paths that it has only looked at.
-        self._read: dict[str, None] = {}
-        self._looked: set[str] = set()
-        self._is_trial = plan.trial is not None
+        self._reads: Reads | None = None
+        if plan.trial:
+            self._begin_trial(Path(plan.trial.image))
+
+    def _begin_trial(self, image: Path) -> None:
+        protection, written = self._protection, self._journal.files
+        try:
+            given = images.restore(image, own_folder(self._recorder.folder), protection)
+            by_any = protection.name != PYTHON_WRITERS
+            self._reads = protection.in_view(lambda: Reads(given, written, by_any))
+        except OSError as error:
+            self._recorder.record(events.Obstacle(f"its files could not be prepared: {error}"))
+
+    def tick(self) -> None:
+        if self._reads:
+            with self._lock:
+                self._reads.catch_up()
 
     def in_call(self, change: Change, thread: int) -> Decision:
         """For the thread that answers system calls."""
@@ -78,9 +93,9 @@ class Operations:
 
     def _operation_for(self, change: Change) -> Operation | None:
         with self._lock:
-            if self._is_trial:
-                self._note_look(change)
-            if change.kind in (changes.READ, changes.LOOK):
+            if self._reads:
+                self._reads.before(change)
+            if change.kind == changes.READ:
                 return None
             operation = self._journal.operation_for(change)
         if operation:
@@ -93,20 +108,13 @@ class Operations:
         with self._lock:
             self._journal.add(operation)
 
-    def _note_look(self, change: Change) -> None:
-        """What the trial has made itself says nothing of its image."""
-        paths = [p for p in change.paths if p not in self._journal.files]
-        paths = [p for p in paths if p and self._protection.is_of_interest(p)]
-        opens = change.kind == changes.OPEN and change.flags & (os.O_RDWR | os.O_TRUNC) == os.O_RDWR
-        if change.path in paths and (opens or change.kind in (changes.READ, changes.RENAME)):
-            self._read.pop(change.path, None)
-            self._read[change.path] = None
-        self._looked.update(paths)
-
-    def reads(self) -> events.Looked:
-        with self._lock:
-            read, looked = list(self._read), sorted(self._looked - self._read.keys())
-        return events.Looked(read, looked, complete=self._protection.name != PYTHON_WRITERS)
+    def record_reads(self) -> None:
+        """At the end of a restart trial."""
+        if self._reads:
+            self.tick()
+            with self._lock:
+                read = list(self._reads.paths)
+            self._recorder.record(events.Read(read, self._reads.are_complete))
 
     def cut_power(self) -> tuple[list[str], str]:
         """Once the job is dead. Returns the files that have lost bytes, and that in words."""

@@ -63,13 +63,11 @@ class Cut(Event, tag="cut"):
     untouched: list[str] = []
 
 
-class Looked(Event, tag="looked"):
-    """What a restart trial wanted of the files that it was given."""
+class Read(Event, tag="read"):
+    """What a restart trial has read of the files that it was given."""
 
-    #: The files that it read, and the folders that it listed, in the order of their last reading.
-    read: list[str]
-    #: The other paths that it asked about, whether or not they were there.
-    looked: list[str]
+    #: In the order of their last reading. A folder is read when it is listed.
+    paths: list[str]
     #: False where only the reads of Python were seen.
     complete: bool = True
 
