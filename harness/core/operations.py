@@ -91,10 +91,13 @@ def begins_a_save(before: Operation, operation: Operation) -> bool:
     """Whether two operations, one after the other, belong to different saves."""
     if operation.steps == before.steps:
         return False
-    known = None not in (before.save, operation.save)
-    if known and before.save != operation.save:
-        return True
-    return operation.t > before.t + (_PAUSE if known else _PAUSE_IF_UNKNOWN)
+    pause = operation.t - before.t
+    if None not in (before.save, operation.save):
+        return before.save != operation.save or pause > _PAUSE
+    # A file that is written at every step must not join all the saves into one.
+    prepares = before.kind == MAKE_FOLDER or (before.kind == REMOVE and operation.save is not None)
+    finishes = operation.kind not in (OPEN, MAKE_FOLDER)
+    return pause > _PAUSE_IF_UNKNOWN or not (prepares or finishes)
 
 
 def matches(path: str, pattern: str) -> bool:

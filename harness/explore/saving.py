@@ -69,13 +69,21 @@ class Log:
         for place, operation in enumerate(self.operations):
             if operation.kind != kinds.APPEND and operation.path != os.devnull:
                 if last and kinds.begins_a_save(last, operation):
-                    yield _ended(save, files)
+                    yield self._ended(save, files)
                     save = Save(save.number + 1)
                 save.places.append(place)
                 last = operation
             kinds.apply(files, place, operation)
         if save.places:
-            yield _ended(save, files)
+            yield self._ended(save, files)
+
+    def _ended(self, save: Save, files: Files) -> Save:
+        own = set(save.places)
+        paths = dict.fromkeys(self.operations[place].paths[-1] for place in save.places)
+        has_folders = any(files.get(path) == FOLDER for path in paths)
+        made = (path for path in (files if has_folders else paths) if files.get(path) in own)
+        save.made = {files[path]: path for path in made}
+        return save
 
     def size_of(self, version: int) -> int:
         """Once it was whole."""
@@ -178,9 +186,3 @@ class Log:
         )
         often = (folder for folder, count in made.items() if count > 1)
         return tuple(folder for folder in often if any(name.startswith(folder) for name in read))
-
-
-def _ended(save: Save, files: Files) -> Save:
-    own = set(save.places)
-    save.made = {version: path for path, version in files.items() if version in own}
-    return save

@@ -92,6 +92,18 @@ def test_only_what_a_restart_reads_is_a_checkpoint():
     assert roles == {own("step-#/rank#.pt"): "read", **drafts, own("best.pt"): "unread"}
 
 
+def test_a_file_that_is_written_at_every_step_does_not_join_the_saves_into_one():
+    story = Story()
+    for step in range(1, 10):
+        story.train().write("status.json")
+        if step % 3 == 0:
+            story.write("agent.pt")
+    for operation in story.log:
+        operation.t /= 10_000
+
+    assert [len(save.made) for save in story.ended().saves] == [1, 1, 2] * 3
+
+
 def test_the_second_save_is_tried_and_the_first_that_removes_an_older_one():
     log = in_two_halves()
 
