@@ -44,19 +44,21 @@ class Restart:
         """Whether that image is the same in all that it has read.
 
         It may have asked whether a file is there, which is not seen. So the other must have the
-        same names, and may only be less far on: inside a file, or in one of these draft folders.
+        same names, and may only be less far on: inside a file, or in a draft folder of which
+        it read no file. `drafts` are given only for an earlier point.
         """
         told, read = self.evidence.last(events.Read), set(self.read)
+        files = [path for path in read if _content(self.image, path)[0] >= 0]
+        inside = (draft + os.sep for draft in drafts)
+        unused = tuple(each for each in inside if not any(f.startswith(each) for f in files))
         for path in self.image.keys() | other.keys():
             own, others = (_content(each, path) for each in (self.image, other))
             if own == others:
                 continue
-            if not (told and told.complete) or path in read:
+            if not (told and told.complete) or path in files:
                 return False
-            in_a_draft = any(path.startswith(draft + os.sep) for draft in drafts)
-            is_listed = os.path.dirname(path) in read  # noqa: PTH120
             is_shorter = own[0] == others[0] and others[1] < own[1]
-            if not (is_shorter or (in_a_draft and others[0] == GONE and not is_listed)):
+            if not (is_shorter or path.startswith(unused)):
                 return False
         return True
 

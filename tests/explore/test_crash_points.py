@@ -170,7 +170,7 @@ def in_a_draft_folder():
 
 
 @pytest.mark.parametrize(
-    ("read", "alike"), [([], 7), (["draft"], 3), (["draft/b"], 1), (["draft/a"], 4)]
+    ("read", "alike"), [([], 7), (["draft"], 7), (["draft/b"], 1), (["draft/a"], 3)]
 )
 def test_one_trial_stands_for_the_points_that_differ_only_in_what_it_did_not_read(read, alike):
     log = in_a_draft_folder()
@@ -180,7 +180,7 @@ def test_one_trial_stands_for_the_points_that_differ_only_in_what_it_did_not_rea
     last = restart_on(images[-1], "step-1/a", *read)
 
     assert sum(last.stands_for(image, log.drafts_of(save)) for image in images) == alike
-    assert not restart_on(images[0]).stands_for(images[-1], log.drafts_of(save))
+    assert not restart_on(images[0]).stands_for(images[-1], [])
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,9 @@ from harness.explore.outcomes import Restart
 from harness.run.client.restarts import Restarts
 from harness.run.recorder import LOG
 
+#: With more than this in a save, it takes too long to build the image of each.
+_FEW_POINTS = 300
+
 _Running = dict["concurrent.futures.Future[Restart]", Tried]
 
 
@@ -74,10 +77,12 @@ class Sweep:
         save, control = log.all_saves[point.save], restarts.control.evidence
         outcome = outcomes.outcome_of(restart, restarts.whole(), control, log, save)
         alike, drafts = [tried], log.drafts_of(save)
-        for other in self._crashes.waiting() if outcome[0] != outcomes.UNKNOWN else ():
-            is_near = other is not tried and other.point.save == point.save
-            if is_near and restart.stands_for(other.point.image(log), drafts):
-                alike.append(other)
+        own = [each for each in self._crashes.tried if each.point.save == point.save]
+        for other in own if outcome[0] != outcomes.UNKNOWN else ():
+            if other is tried:
+                drafts = []
+            elif other.outcome == outcomes.UNTRIED and (other.is_chosen or len(own) < _FEW_POINTS):
+                alike += [other] * restart.stands_for(other.point.image(log), drafts)
         for each in alike:
             each.outcome, each.reason = outcome
             each.log = str(Path(restart.own_folder).with_name(LOG))
