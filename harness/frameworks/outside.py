@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from harness import frameworks
+from harness.advice.parts import Part
+from harness.advice.scene import Remedy, Scene
 from harness.core.evidence import Evidence
 from harness.core.history.events import Allowance
 from harness.core.plan import Plan
@@ -68,12 +70,17 @@ class Knowledge:
         """Those of a target of its own, as near as can be to a runner with these ancestors."""
         return []
 
-    def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
-        """What to change, if it is one of the `frameworks` whose state was seen.
-
-        `problem` is the name of a lost part, or one of `harness.frameworks.snippets.PROBLEMS`.
-        """
+    def remedy(self, problem: str, scene: Scene) -> Remedy | None:
+        """For `torn`, `resume` or `notice`, where the remedy for any script would not do."""
         return None
+
+    def remedy_for_losses(self, lost: Sequence[str], scene: Scene) -> Remedy | None:
+        """For the parts that a resume lost, if it is this framework that writes the checkpoint."""
+        return None
+
+    def parts(self, lost: str, scene: Scene) -> list[Part]:
+        """How a script that writes its own checkpoint keeps a part of this framework's."""
+        return []
 
     def logged(self, scratch: Path, pattern: str) -> list[str]:
         """A sentence for each match in the logs of its services."""

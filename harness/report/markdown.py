@@ -41,6 +41,9 @@ def _of_exploration(summary: Summary, results: Sequence[Result]) -> Iterator[str
         yield f"## {number}. {finding.verdict}: {', '.join(map(_code, finding.runs))}"
         yield _block([finding.reason, f"cost: {exploration.cost_of(first)}"])
         yield from ("What to change:", _block([finding.change]), *_repeat(first))
+    for strip in summary.saves:
+        yield f"## {exploration.heading_of_save(strip)}"
+        yield _block(exploration.strip_lines(strip))
     for reason, runs in exploration.inconclusive(results).items():
         yield f"## inconclusive: {', '.join(_code(result.name) for result in runs)}"
         yield from (_block([reason]), *_repeat(runs[0]))

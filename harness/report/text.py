@@ -27,6 +27,9 @@ PROTECTIONS = {
 
 def answer(results: Sequence[Result], summary: Summary | None = None) -> str:
     """The line that a report opens with. It has none of the user's text."""
+    if summary:
+        # A run of which any verdict is expected, as a power cut is, can only be a warning.
+        results = [r for r in results if len(r.expected) <= 1 or r.verdict == "recovered"]
     counts = collections.Counter(result.verdict for result in results)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
     unmet = {result.verdict for result in results if not result.as_expected}

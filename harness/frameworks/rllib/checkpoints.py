@@ -13,7 +13,7 @@ or else, with the guard:
     config = guard(config, checkpoints=folder)"""
 
 
-def remedy(problem: str) -> str | None:
+def remedy(problem: str) -> str:
     if problem == "resume":
         return _RESUME
     if problem == "notice":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from harness.advice.scene import Remedy, Scene
 from harness.core.evidence import Evidence
 from harness.core.history.events import Allowance
 from harness.core.plan import Plan
@@ -81,8 +82,12 @@ class Framework(Knowledge):
     def processes(self, target: str, ancestors: Sequence[psutil.Process]) -> list[psutil.Process]:
         return services.find(target, ancestors)
 
-    def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
-        return checkpoints.remedy(problem) if "rllib" in frameworks else None
+    def remedy(self, problem: str, scene: Scene) -> Remedy | None:
+        return Remedy(checkpoints.remedy(problem)) if "rllib" in scene.frameworks else None
+
+    def remedy_for_losses(self, lost: Sequence[str], scene: Scene) -> Remedy | None:
+        texts = dict.fromkeys(map(checkpoints.remedy, lost))
+        return Remedy("\n".join(texts)) if "rllib" in scene.frameworks else None
 
     def logged(self, scratch: Path, pattern: str) -> list[str]:
         return [f"Ray logged {line!r}" for line in logs.find(scratch, pattern)]

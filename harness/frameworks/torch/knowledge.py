@@ -5,30 +5,11 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Set
 
-from harness.frameworks import snippets
+from harness.advice.parts import Part
+from harness.advice.scene import Remedy, Scene
 from harness.frameworks.outside import Knowledge
-
-SNIPPET = """\
-def save(path):
-    state = {"model": model.state_dict()}  # keeps weights module
-    state["optimizer"] = optimizer.state_dict()  # keeps optimizer
-    state["scheduler"] = scheduler.state_dict()  # keeps schedule
-    state["log_alpha"] = log_alpha.detach()  # keeps parameter
-    with open(f"{path}.tmp", "wb") as file:
-        torch.save(state, file)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(f"{path}.tmp", path)
-
-def resume(path):
-    if os.path.exists(path):
-        state = torch.load(path)
-        model.load_state_dict(state["model"])  # keeps weights module
-        optimizer.load_state_dict(state["optimizer"])  # keeps optimizer
-        scheduler.load_state_dict(state["scheduler"])  # keeps schedule
-        log_alpha.data.copy_(state["log_alpha"])  # keeps parameter"""
+from harness.frameworks.torch import remedies
 
 
 class Framework(Knowledge):
@@ -45,10 +26,8 @@ class Framework(Knowledge):
         if torch := sys.modules.get("torch"):
             torch.default_generator.seed()
 
-    def remedy(self, problem: str, frameworks: Set[str]) -> str | None:
-        # A framework that is built on torch has words of its own.
-        own = "torch" in frameworks and frameworks <= {"torch", "gymnasium", "numpy"}
-        snippet = SNIPPET
-        if problem.startswith("parameter:"):
-            snippet = snippet.replace("log_alpha", problem.partition(":")[2])
-        return snippets.advice(snippet, problem) if own else None
+    def remedy(self, problem: str, scene: Scene) -> Remedy | None:
+        return remedies.remedy(problem, scene)
+
+    def parts(self, lost: str, scene: Scene) -> list[Part]:
+        return remedies.parts(lost, scene) if "torch" in scene.frameworks else []

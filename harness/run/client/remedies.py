@@ -1,47 +1,114 @@
-"""What to change about a script's checkpoints, in the words of its own framework."""
+"""What to change about a script's checkpoints, in its own words and those of its framework."""
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from harness.advice import notice, parts, resuming, torn
+from harness.advice.scene import Remedy, Scene
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import variables
 from harness.core.judge.losses import Loss
+from harness.core.secrets import Secrets
 from harness.frameworks.outside import known
 
-_GENERATORS = (
-    "save each generator's state with the checkpoint, and restore it after you seed it; or add the "
-    "checkpoint's step to the seed"
-)
+_STALE = "send a restarted worker the current weights before it acts"
+#: A string, with the name or the key that it is given to.
+_LITERAL = re.compile(r"""(?:(\w+)["'\]]*\s*[=:,]\s*)?["'](?=([^"'\n]+)["'])""")
 
 
 def remedies_for(evidence: Evidence, verdict: events.Verdict) -> list[dict[str, Any]]:
-    """For each problem that a check names, and each lost part that was not allowed."""
-    problems = [check["problem"] for check in verdict.checks if "problem" in check]
-    if not {"resume", "torn"} & set(problems):
-        parts = (loss for loss in verdict.figures["lost"] if "where" not in loss)
-        lost = (Loss(*(loss[field] for field in Loss._fields)) for loss in parts)
-        problems += [loss.name for loss in lost if not loss.is_among(evidence.plan.allow_loss)]
-    seen = {look.framework for look in evidence.all(events.State)}
-    found: dict[str, list[str]] = {}
-    for problem in dict.fromkeys(problems):
-        texts = (framework.remedy(problem, seen) for framework in known())
-        if text := _GENERATORS if problem == "generators" else next(filter(None, texts), None):
-            found.setdefault(text, []).append(problem)
-    for each in variables.lost(evidence) if "resume" not in problems else ():
-        if not variables.is_allowed(each.name, evidence.plan.allow_loss):
-            found[_for_a_variable(each)] = [each.name]
-    return [{"for": names, "text": text} for text, names in found.items()]
+    """For each problem that a check names, and for the lost parts that were not allowed."""
+    scene, found = Scene(evidence), []
+    for names, remedy in _remedies(scene, verdict):
+        patch = remedy.diff()
+        text = remedy.text(scene.places() * (remedy.sentence != _STALE), patch)
+        told = {"for": names, "text": text, "patch": patch or None}
+        # A patch quotes the script, which may have a key in it.
+        quoted = [f"{name}={value}".lstrip("=") for name, value in _LITERAL.findall(patch)]
+        found.append(Secrets(quoted, os.environ).masked(told))
+    return found
 
 
-def _for_a_variable(lost: events.Variable) -> str:
-    set_at = f", after {lost.where} has given it its first value" * bool(lost.where)
-    if lost.kind == "model":
-        save, load = f"{lost.name}.state_dict()", f'{lost.name}.load_state_dict(state["NAME"])'
+def _remedies(scene: Scene, verdict: events.Verdict) -> Iterator[tuple[list[str], Remedy]]:
+    checks = {check["problem"]: check for check in verdict.checks if "problem" in check}
+    if verdict.verdict == "crashed" and _dies_after_a_torn_save(scene.evidence):
+        checks.setdefault("torn", {"reason": verdict.reason})
+    if whole := [name for name in ("torn", "resume") if name in checks]:
+        yield whole[:1], _for_the_whole(scene, whole[0], checks[whole[0]]["reason"])
     else:
-        save, load = lost.name, f'{lost.name} = state["NAME"]'
-    key = re.findall(r"\w+", lost.name)[-1]
-    lines = f'    state["{key}"] = {save}\n    {load.replace("NAME", key)}'
-    return f"save {lost.name} with the checkpoint, and restore it{set_at}:\n{lines}"
+        yield from _for_losses(scene, verdict, checks)
+    if "stale-weights" in checks:
+        yield ["stale-weights"], Remedy(_STALE)
+    if "notice" in checks:
+        has_saved = verdict.figures["preemption"]["saved"]
+        yield ["notice"], _of_a_framework("notice", scene) or notice.remedy(scene, has_saved)
+
+
+def _dies_after_a_torn_save(evidence: Evidence) -> bool:
+    """A library may refuse an unfinished checkpoint before it opens any of its files."""
+    restarts = evidence.all(events.Launched)[1:]
+    is_torn = any(save.ended is None for save in evidence.saves.values())
+    return bool(is_torn and restarts) and evidence.steps.after(restarts[0].t) is None
+
+
+def _of_a_framework(problem: str, scene: Scene) -> Remedy | None:
+    return next(filter(None, (each.remedy(problem, scene) for each in known())), None)
+
+
+def _for_the_whole(scene: Scene, problem: str, reason: str) -> Remedy:
+    if any(cut.unsynced for cut in scene.evidence.all(events.Cut)):
+        return torn.for_a_power_cut(scene)
+    if not scene.evidence.crash and (flag := resuming.by_a_flag(scene)):
+        return flag
+    # A torn save is not to blame, if no save is ever read.
+    if problem == "torn" and scene.sources and not (scene.reads or scene.loads):
+        problem = "resume"
+    # Nor is the resume, if the fault struck in a save and left it nothing to read.
+    elif problem == "resume" and any(x.ended is None for x in scene.evidence.saves.values()):
+        problem = "torn" if scene.reads or scene.loads else problem
+    if own := _of_a_framework(problem, scene):
+        return own
+    return torn.remedy(scene) if problem == "torn" else resuming.remedy(scene, "older" in reason)
+
+
+def _for_losses(
+    scene: Scene, verdict: events.Verdict, problems: Collection[str]
+) -> Iterator[tuple[list[str], Remedy]]:
+    evidence, allowed = scene.evidence, scene.evidence.plan.allow_loss
+    told = (loss for loss in verdict.figures["lost"] if loss["framework"] != "script")
+    losses = [Loss(*(loss[field] for field in Loss._fields)) for loss in told]
+    lost = [loss.name for loss in losses if not loss.is_among(allowed)]
+    own = (each.remedy_for_losses(lost, scene) for each in known() if lost)
+    if remedy := next(filter(None, own), None):
+        yield lost, remedy
+        lost = []
+    kept = {name: [x for each in known() for x in each.parts(name, scene)] for name in lost}
+    for loss in losses:
+        if kept.get(loss.name) == [] and (held := variables.standing_for(loss, evidence)):
+            kept[loss.name] = [parts.of_a_variable(scene, held)]
+    unplaced = [name for name in lost if not kept[name]]
+    kept = {name: found for name, found in kept.items() if found}
+    kept.update((x.name, [parts.of_a_variable(scene, x)]) for x in variables.to_mend(evidence))
+    compared = evidence.last(events.Compared)
+    if compared and "generators" in problems:
+        kept["generators"] = [parts.of_a_generator(scene, name) for name in compared.generators]
+    if compared and (best := compared.worse_best):
+        score = events.Variable(best.name, "number", best.before, best.after)
+        kept.update({"best": [parts.of_a_variable(scene, score)]} if "best" in problems else {})
+    if kept:
+        each_once = {(x.name, x.key): x for found in kept.values() for x in found}
+        # An object's state has its attributes in it.
+        inner = tuple(f"{name}." for name, key in each_once if not key)
+        outer = [x for x in each_once.values() if not x.name.startswith(inner)]
+        yield list(kept), parts.remedy(scene, outer)
+    if unplaced:
+        sentence = (
+            f"save {', '.join(unplaced)} with the checkpoint, and restore each after it is made. "
+            "Where the script works one out from a counter, it is the counter that must be saved"
+        )
+        yield unplaced, Remedy(sentence)

@@ -1,0 +1,1 @@
+"""Hugging Face's `Trainer`, and TRL's, which are built on it."""
