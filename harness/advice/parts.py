@@ -165,6 +165,12 @@ def _keep(scene: Scene, parts: Sequence[Part], patch: Patch) -> None:
     edits, statement = patch[write.source], write.source.statement(saved)
     if isinstance(write.statement, ast.With) and write.statement in write.source.ancestors(saved):
         statement = write.statement
+    # The text may not show all of the dict's keys, as when `update` adds some.
+    around = ast.walk(write.source.scope(statement))
+    taken = {
+        *held,
+        *(x.arg if isinstance(x, ast.keyword) else getattr(x, "value", None) for x in around),
+    }
     keys: list[str] = []
     lines = []
     for part in parts:
@@ -172,7 +178,7 @@ def _keep(scene: Scene, parts: Sequence[Part], patch: Patch) -> None:
         plain = ast.unparse(ast.parse(value))
         key = next((key for key, x in held.items() if ast.unparse(x) == plain), None)
         if key is None:
-            key = part.label if part.label not in (*held, *keys) else part.name
+            key = part.label if part.label not in (*taken, *keys) else f"kept {part.name}"
             lines.append(f"[{_quoted(key)}] = {value}")
         keys.append(key)
         for source in (write.source, read.source):
@@ -284,6 +290,10 @@ def _reach(scene: Scene, part: Part, patch: Patch, source: Source, at: ast.AST) 
     """What a part is called at a place. If it is out of reach there, the callers pass it in."""
     if not part.name:
         return ""
+    enclosed = (x for each in scene.sources for x in each.nodes if isinstance(x, ast.Nonlocal))
+    if "." in part.name and any(part.label in each.names for each in enclosed):
+        # A closure's variable is named as an attribute, but cannot be reached as one.
+        raise Unfit
     root, rest = first(re.findall(r"^(\w+)(.*)", part.name))
     instances = {
         x.name: name_of(x.value) for x in scene.bindings() if isinstance(x.value, ast.Call)
