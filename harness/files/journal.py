@@ -19,7 +19,7 @@ import msgspec
 from harness.core import operations as kinds
 from harness.core.operations import Files, Operation
 from harness.core.shapes import shape
-from harness.files import changes
+from harness.files import changes, kept
 from harness.files.changes import Change
 
 LOG = "operations.json"
@@ -28,6 +28,8 @@ LOG = "operations.json"
 _MOST_OPEN = 8
 #: Older versions are kept up to so many bytes. Beyond that, only those of a file's first saves.
 _MOST_KEPT, _FIRST_SAVES = 200 * 10**6, 2
+#: Nor is one kept unless the disk has room for so many more.
+_SAVES_OF_ROOM = 4
 _SYNCING = getattr(os, "O_DSYNC", 0)
 
 
@@ -152,25 +154,27 @@ class Journal:
             with contextlib.suppress(OSError):
                 size = max(os.lstat(path).st_size, 10**5)
                 is_early = len(saves | {self._saves}) <= _FIRST_SAVES
-                if is_early or self._kept_bytes + size < _MOST_KEPT:
+                free = shutil.disk_usage(self._versions).free
+                has_room = free - kept.reserve(free) > _SAVES_OF_ROOM * size
+                if has_room and (is_early or self._kept_bytes + size < _MOST_KEPT):
                     saves.add(self._saves)
                     self._kept_bytes += size
                     self._keep(path, version, is_rewritten)
 
     def _keep(self, path: str, version: int, is_rewritten: bool) -> None:
         """A file that is not written again needs no copy."""
-        kept = f"{self._versions}{os.sep}{version}"
+        copy = f"{self._versions}{os.sep}{version}"
         with contextlib.suppress(OSError):
-            if is_rewritten and os.path.lexists(kept):
-                os.unlink(kept)
-            if os.path.lexists(kept):
+            if is_rewritten and os.path.lexists(copy):
+                os.unlink(copy)
+            if os.path.lexists(copy):
                 return
             if not is_rewritten:
                 with contextlib.suppress(OSError, NotImplementedError):
-                    os.link(self._place.stored(path), kept, follow_symlinks=False)
+                    os.link(self._place.stored(path), copy, follow_symlinks=False)
                     return
             if os.path.islink(path) or os.path.isfile(path):
-                shutil.copy2(path, kept, follow_symlinks=False)
+                shutil.copy2(path, copy, follow_symlinks=False)
 
 
 def read(versions: Path) -> list[Operation]:

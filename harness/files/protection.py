@@ -105,16 +105,11 @@ class Protection:
         return {**temporary, "TORCHINDUCTOR_CACHE_DIR": inductor}
 
     def watch(
-        self,
-        stop: Callable[[str, int], None],
-        decide: Callable[[Change, int], Decision] | None = None,
+        self, stop: Callable[[str, int], None], decide: Callable[[Change, int], Decision]
     ) -> None:
-        """Both are called on another thread, with the id of the writer's.
-
-        `decide` takes the place of our own, and has to call that.
-        """
+        """Both are called on another thread, with the id of the writer's. `decide` calls ours."""
         if self._listener:
-            self._listener.start(decide or (lambda change, _: self.decide(change)), stop)
+            self._listener.start(decide, stop)
 
     def start_options(self, cwd: Path | None) -> dict[str, Any]:
         """Those of `subprocess.Popen` for a program that is to work in this folder."""

@@ -32,7 +32,7 @@ def crashes_of(restarts: Restarts) -> Crashes:
         return Crashes(lack="a restart reads none of the files that it wrote", reads_nothing=True)
     crashes = Crashes.of(restarts.log, read)
     if not crashes.tried:
-        crashes.lack = "only one save was seen; save more often"
+        crashes.lack = "no second save was seen, or the disk had no room to keep one"
     return crashes
 
 
