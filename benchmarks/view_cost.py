@@ -30,7 +30,7 @@ def run(command: list[str], root: Path, in_a_view: bool) -> float:
         folder, scratch = (Path(tempfile.mkdtemp(dir=root)) for _ in range(2))
         protection = Protection(folder, scratch, [], None) if in_a_view else None
         if protection:
-            protection.watch(lambda reason, writer: print(reason))
+            protection.watch(lambda why, _: print(why), lambda change, _: protection.decide(change))
         options = protection.start_options(root) if protection else {"cwd": root}
         status = subprocess.call([word.format(run=folder) for word in command], **options)
         if protection:

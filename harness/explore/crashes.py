@@ -80,11 +80,13 @@ class Crashes(msgspec.Struct):
     def of(cls, log: Log, read: Collection[str]) -> Crashes:
         written = {name for save in log.saves for name in save.shapes}
         found = cls(sorted(read), sorted(written - set(read)))
+        earlier: list[Point] = []
         for save in points.saves_to_try(log, read):
             if not found.files:
                 found.files = [path.removeprefix(RUN + os.sep) for path in save.made.values()]
                 found.size = sum(map(log.size_of, save.made))
-            every = points.points_of(log, save)
+            whole = points.points_of(log, save)
+            every, earlier = points.beyond(earlier, whole), whole
             chosen = set(points.sampled(every))
             for point in every:
                 version = point.cut[0] if point.cut else point.place

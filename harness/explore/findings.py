@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import re
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +10,9 @@ from typing import Any
 import attrs
 
 from harness.core.judge.table import VERDICTS
-from harness.core.plan import RUN, own_folder
+from harness.core.plan import own_folder
 from harness.core.result import Result
-from harness.explore.survey import Checkpoint, Survey
+from harness.explore.survey import Survey
 from harness.explore.trials import Trial
 
 WARNING = "warning"
@@ -96,12 +93,10 @@ def findings_of(
             cause = _cause(result, trial, check)
             # A torn save is not to blame, if a whole one is not resumed from either.
             cause = _NO_RESUME if cause == _TORN and _NO_RESUME in found else cause
-            if cause == _NO_RESUME and survey.checkpoint and "--resume" not in result.repeat:
-                change = f"{_by_a_flag(survey.checkpoint)}\notherwise, {change}"
             note(cause, result, result.verdict, result.reason, change)
         elif survey.save_unseen and _ended_by_a_worker(survey, trial, result):
             note("worker", result, WARNING, _ONE_WORKER, _REPLACE.format(role=trial.role))
-        for check, change in _warnings_of(result, remedy):
+        for check, change in _warnings_of(result):
             note(check["name"], result, WARNING, check["reason"], change)
     if unsaved := found.get(None):
         found[None] = attrs.evolve(unsaved, change=_with_fewer_ends(unsaved, trials, survey))
@@ -118,13 +113,17 @@ def _of_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> Iterat
     for result in results:
         if trials[result.name].is_a_model and result.verdict not in ("recovered", "inconclusive"):
             reason = f"{_BY_A_MODEL}: {briefly(result.reason, result)}"
-            yield Finding(WARNING, reason, [result.name], _SYNC)
+            remedy = "\n".join(each["text"] for each in result.remedies)
+            yield Finding(WARNING, reason, [result.name], remedy or _SYNC)
 
 
-def _warnings_of(result: Result, remedy: str) -> Iterator[tuple[dict[str, Any], str]]:
+def _warnings_of(result: Result) -> Iterator[tuple[dict[str, Any], str]]:
     """Each with what to change. An earlier run's files cast doubt on any verdict."""
     for check in result.checks:
         if check["status"] == WARNING and (result.came_back or check["name"] == "folder"):
+            remedy = "\n".join(
+                r["text"] for r in result.remedies if check.get("problem") in r["for"]
+            )
             own = _ANEW if check["name"] == "learning" else _CHANGES.get(check["name"], remedy)
             yield check, remedy if check.get("problem") == "generators" else own
 
@@ -132,19 +131,6 @@ def _warnings_of(result: Result, remedy: str) -> Iterator[tuple[dict[str, Any], 
 def briefly(text: str, result: Result) -> str:
     """With the run's own files named as the script names them."""
     return text.replace(f"{own_folder(Path(result.history).parent)}{os.sep}", "")
-
-
-def _by_a_flag(checkpoint: Checkpoint) -> str:
-    """The pattern matches the file or folder of each save."""
-    top = os.path.commonpath(checkpoint.paths) or checkpoint.paths[0]
-    if not Path(top).is_absolute():
-        top = os.path.join(RUN, top)  # noqa: PTH118
-    elif Path(top).is_relative_to(Path.cwd()):
-        top = str(Path(top).relative_to(Path.cwd()))
-    above, name = os.path.split(top)
-    pattern = os.path.join(glob.escape(above), re.sub(r"\d+", "*", glob.escape(name)))  # noqa: PTH118
-    words = shlex.quote(f'--YOUR-FLAG "{{newest:{pattern}}}"')
-    return f"if the script resumes only when it is told to, give --resume={words}"
 
 
 def _ended_by_a_worker(survey: Survey, trial: Trial, result: Result) -> bool:

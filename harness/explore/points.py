@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import collections
 import glob
+import itertools
 import os
 from collections.abc import Collection
 from typing import Optional
@@ -83,12 +84,20 @@ def points_of(log: Log, save: Save) -> list[Point]:
     return sorted(points, key=lambda point: (point.place, not point.cut))
 
 
+def _kind(point: Point) -> tuple[object, ...]:
+    return point.verb, shape(point.path), point.cut and bool(point.cut[1])
+
+
+def beyond(earlier: list[Point], points: list[Point]) -> list[Point]:
+    """From the first at which this save differs from an earlier one."""
+    same = itertools.takewhile(lambda pair: _kind(pair[0]) == _kind(pair[1]), zip(earlier, points))
+    return points[len(list(same)) :]
+
+
 def sampled(points: list[Point]) -> list[Point]:
     alike = collections.defaultdict(list)
     for point in points:
-        alike[point.save, point.verb, shape(point.path), point.cut and bool(point.cut[1])].append(
-            point
-        )
+        alike[_kind(point)].append(point)
     chosen = {each[min(n, len(each) - 1)] for each in alike.values() for n in _SAMPLED}
     return [point for point in points if point in chosen]
 

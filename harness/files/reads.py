@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Container, Sequence
+from typing import Any
 
 from harness.files import changes
 from harness.files.changes import Change
@@ -22,7 +23,9 @@ class Reads:
         folders = {p for p in given if os.path.isdir(p) and not os.path.islink(p)}
         folders.update(map(os.path.dirname, given))
         self._wanted, self._written = {*given, *folders}, written
-        self._opens = inotify.Opens(folders) if sys.platform == "linux" and by_any_reader else None
+        self._opens: Any = None
+        if sys.platform == "linux" and by_any_reader:
+            self._opens = inotify.Opens(folders)
         #: In the order of their last reading. A folder is read when it is listed.
         self.paths: dict[str, None] = {}
 

@@ -9,7 +9,7 @@ import struct
 import sys
 from collections.abc import Iterable, Iterator
 
-from harness.system.namespaces import checked
+from harness.system import namespaces
 
 assert sys.platform == "linux"
 
@@ -21,9 +21,13 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 class Opens:
     def __init__(self, folders: Iterable[str]) -> None:
-        self._queue = checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "inotify")
+        self._queue = namespaces.checked(
+            _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "inotify"
+        )
         self._folders = {
-            checked(_libc.inotify_add_watch(self._queue, os.fsencode(path), _OPENED), path): path
+            namespaces.checked(
+                _libc.inotify_add_watch(self._queue, os.fsencode(path), _OPENED), path
+            ): path
             for path in folders
         }
         #: Whether more came at one time than the kernel keeps.

@@ -110,6 +110,7 @@ def test_the_second_save_is_tried_and_the_first_that_removes_an_older_one():
     tried = [min(save.made.values()) for save in points.saves_to_try(log, READ)]
 
     assert tried == [own("step-20/rank0.pt"), own("step-30/rank0.pt")]
+    assert [each.point.verb for each in Crashes.of(log, READ).tried[8:]] == ["remove", "remove"]
 
 
 def test_an_image_has_the_files_as_a_kill_would_leave_them():

@@ -212,7 +212,6 @@ class Tears:
         self, strike: Strike, thread: int, path: str, where: str, inside: bool
     ) -> int | None:
         """While a thread's system call waits. Returns the call's error, if it is to fail."""
-        assert sys.platform == "linux"
         fault, pid = strike.fault, process_id_of(thread)
         if isinstance(fault, Exit):
             # It is made once the call has come back to Python, where a process can obey.
@@ -234,7 +233,7 @@ class Tears:
         def ready() -> None:
             """A thread cannot stop while its call waits, so it is to make the call again later."""
             nonlocal answer
-            if isinstance(fault, Freeze) and process in strike.victims:
+            if sys.platform == "linux" and isinstance(fault, Freeze) and process in strike.victims:
                 with contextlib.suppress(OSError):
                     seccomp.suspend(pid, thread)
                     answer = seccomp.AGAIN
