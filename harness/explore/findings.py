@@ -124,8 +124,8 @@ def _warnings_of(result: Result) -> Iterator[tuple[dict[str, Any], str]]:
             remedy = "\n".join(
                 r["text"] for r in result.remedies if check.get("problem") in r["for"]
             )
-            own = _ANEW if check["name"] == "learning" else _CHANGES.get(check["name"], remedy)
-            yield check, remedy if check.get("problem") == "generators" else own
+            own = _ANEW if check["name"] == "learning" else _CHANGES.get(check["name"], "")
+            yield check, remedy or own
 
 
 def briefly(text: str, result: Result) -> str:

@@ -42,8 +42,9 @@ from harness.run.client.sweep import Sweep
 _SCOUTED = "scouted.json"
 #: Saves are waited for during this share of the budget.
 _PATIENCE = 0.1
-#: Restart trials come first, for at most this share of what is left. The rest follow the runs.
-_FIRST_SHARE = 0.4
+#: Restart trials come first, for at most this share of what is left, or for less once there is a
+#: failure to confirm. The rest follow the runs.
+_FIRST_SHARE, _SHARE_AFTER_A_FAILURE = 0.4, 0.1
 #: No run starts unless the disk has room for so many, as one may go on for longer than any before.
 _RUNS_OF_ROOM = 2
 #: What a script's own processes are to it. When one is lost, it may rely on a restart.
@@ -158,8 +159,12 @@ class Exploration:
         def ready(number: int) -> bool:
             return has_room() and self._agenda.may_start(number, self._finished)
 
-        spare = (1 - _FIRST_SHARE) * budget.left
-        self._sweep(room, lambda: has_room(spare))
+        def is_first() -> bool:
+            share = _SHARE_AFTER_A_FAILURE if self._announced else _FIRST_SHARE
+            return has_room(spare=(1 - share) * at_first)
+
+        at_first = budget.left
+        self._sweep(room, is_first)
         self._finished.update(earlier(self._plans))
         self._runner.say(f"Up to {len(self._plans)} faults to try, in {budget.left:.0f} s")
         while True:
