@@ -267,3 +267,38 @@ def test_with_no_update_seen_a_restart_is_inconclusive(reads):
     assert (result.verdict, result.missing_evidence) == ("inconclusive", ["learning"])
     assert ("so it may have lost all" in result.reason) == (not reads)
     assert exploration.cost_of(result).startswith("the job ended, and had to be started again")
+
+
+def test_a_seeded_start_is_from_scratch_though_it_saved_something_before_it_trained(control):
+    story = Learner(control, restart=1).save("/run/settings.yaml", size=5).learn(5)
+
+    result = story.restart(0, new=True).learn(20).result
+
+    assert result.reason.startswith("training started again from scratch")
+
+
+def test_an_older_checkpoint_is_seen_where_the_weights_are_known_only_after_an_update(control):
+    class Late(Learner):
+        def show(self, moment, parts, **fields):
+            arrays = {"weights/0": {"moves": "drift", "level": parts["optimizer"]["level"]}}
+            return super().show(moment, arrays, late=True)
+
+    story = Late(Late().learn(40), restart=1).learn(5)
+
+    assert "older checkpoint than /run/16.pt" in story.restart(8).learn(20).result.reason
+
+
+def test_a_normaliser_that_is_used_before_the_load_is_judged_after_it(control):
+    def normaliser(story, moment, count):
+        parts = {"normaliser:obs_rms": {"moves": "count", "level": count}}
+        told = {"holder": f"{story.pid}/2", "shape": "wrapper", "framework": "gymnasium"}
+        return story.add("state", moment=moment, pid=story.pid, parts=parts, **told)
+
+    story = normaliser(Learner(control, restart=1), "start", 0).learn(2)
+    normaliser(story, "save", 160).learn(1).kill().finish("driver").add("launched", after="SIGKILL")
+    story.begin("driver").pid += 1
+    normaliser(normaliser(story, "start", 0), "load", 2)
+    story.add("loading", path="/run/8.pt", pid=story.pid).done = 8
+    normaliser(story.start(), "start", 160).show("start", parts_at(8))
+
+    assert story.learn(20).result.verdict == "recovered"

@@ -40,18 +40,17 @@ def culprits(
     """`together` is the outcome with all of them put back."""
     trials = 0
 
-    def search(group: list[str], beside: list[str], outcome: Outcome) -> dict[str, Outcome]:
+    def search(group: list[str], beside: list[str], outcome: Outcome | None) -> dict[str, Outcome]:
+        """`outcome` is None if they were not tried together."""
         nonlocal trials
+        if outcome is None:
+            trials, outcome = trials + 1, trial(beside + group)
         if outcome is Outcome.SAME:
             return {}
         if len(group) == 1 or trials >= MOST_TRIALS:
             return dict.fromkeys(group, outcome)
         first, second = group[: len(group) // 2], group[len(group) // 2 :]
-        found: dict[str, Outcome] = {}
-        for half in (first, second):
-            trials += 1
-            found.update(search(half, beside, trial(beside + half)))
-        if found:
+        if found := {**search(first, beside, None), **search(second, beside, None)}:
             return found
         # It takes some of each half, as a buffer takes its contents and its size.
         needed = search(second, beside + first, outcome)

@@ -84,8 +84,21 @@ def _of(evidence: Evidence, control: Evidence | None, looks: int) -> list[Resume
         if since or resume.start.shape not in routine:
             found.append(attrs.evolve(resume, again=max([resume.again, *since])))
     leaders = [_traced(evidence, resume) for resume in found if resume.leads]
-    followers = [_beside(evidence, resume, leaders) for resume in found if not resume.leads]
+    followers = [
+        _beside(evidence, resume, leaders)
+        for resume in found
+        if not (resume.leads or _is_loaded_later(evidence, resume))
+    ]
     return [resume for resume in (*leaders, *followers) if not _is_unmoved(resume)]
+
+
+def _is_loaded_later(evidence: Evidence, resume: Resume) -> bool:
+    """A script may reset its envs, and so use a normaliser, before it reads its checkpoint."""
+    start = resume.start
+    updates = (x.t for x in learners_at_work(evidence) if x.pid == start.pid)
+    first_update = next(updates, math.inf)
+    later = (x for x in evidence.holders[start.holder] if start.t < x.t < first_update)
+    return any(each.moment == "load" for each in later)
 
 
 def _successions(run: Evidence, since: float) -> list[Resume]:
@@ -252,12 +265,13 @@ def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
     origin = resume.origin
     taken = origin and save_of(evidence, origin)
     # A member of a population may take over another's checkpoint by design.
-    if not (origin and taken and _likeness(origin, resume.former)):
+    if not (origin and taken and (origin in resume.former or _likeness(origin, resume.former))):
         return None
     for save in reversed(evidence.whole_saves()):
         look = _look_at(save, resume.former)
         if save.pid == taken.pid or save.pid == resume.former[-1].pid:
-            newer = look and origin.t < look.t and not _same("weights", origin, look)
+            newer = look and origin.t < look.t and origin.parts != look.parts
+            newer = newer and look and not _same("weights", origin, look)
             # One that was under way with it is the same checkpoint, or another rank's part of it.
             if (
                 newer

@@ -73,9 +73,13 @@ def compare(restart: Restart) -> Comparison:
             generators += [course.name] * (repeats and course.value.within != "env")
         elif found := _suspect(course, restart, updating, is_in_step):
             lost.append(found)
-        elif course.saved != course.first and (course.now == course.saved or course.builds_up()):
+        elif course.saved != course.first and _came_back(course):
             restored.append(course)
     return Comparison(len(courses), _grouped(_timed(lost, restart), restored), restored, generators)
+
+
+def _came_back(course: Course) -> bool:
+    return course.now == course.saved or (course.builds_up() and not course.went_back(course.now))
 
 
 def _timed(lost: list[Suspect], restart: Restart) -> list[Suspect]:
@@ -179,7 +183,9 @@ def _grouped(lost: list[Suspect], restored: list[Course]) -> dict[str, list[Susp
         targets = {each.target for each in under[owner]}
         has_arrays = any(each.course.value.kind == "array" for each in under[owner])
         of_items = all(name[len(owner) :][1:2].isdigit() for name in targets)
-        several = len(targets) > 1 and (has_arrays or of_items)
+        of_lists = all(each.course.value.kind == "size" for each in under[owner])
+        of_lists &= all(name[len(owner)] == "[" for name in targets)
+        several = len(targets) > 1 and (has_arrays or of_items or of_lists)
         return owner not in has_kept and (owner in names or several)
 
     groups: dict[str, list[Suspect]] = {}

@@ -70,14 +70,10 @@ def _untried(evidence: Evidence) -> list[Variable]:
 
 
 def _is_allowed(name: str, evidence: Evidence) -> bool:
-    return is_allowed(name, evidence.plan.allow_loss)
-
-
-def is_allowed(name: str, allowed: tuple[str, ...]) -> bool:
     """By its name, by that of an object which holds it, or by a pattern."""
     return any(
         name == each or name.startswith((f"{each}.", f"{each}[")) or fnmatch.fnmatchcase(name, each)
-        for each in allowed
+        for each in evidence.plan.allow_loss
     )
 
 
@@ -94,15 +90,20 @@ def part_may_be_lost(loss: losses.Loss, evidence: Evidence) -> bool:
 
 
 def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
-    """The variable that holds a known part. A schedule is only the effect of other variables."""
-    if loss.name == "schedule":
-        return None
-    found = (each for each in _suspects(evidence) if familiar_names.is_the_part(each, loss.name))
-    return next(found, None)
+    """The variable that best stands for a known part."""
+    return next(iter(_holding(loss, evidence)), None)
+
+
+def _holding(loss: losses.Loss, evidence: Evidence) -> list[Variable]:
+    """A schedule is only the effect of other variables, and each optimizer is a loss of its own."""
+    found = [each for each in _suspects(evidence) if familiar_names.is_the_part(each, loss.name)]
+    own_name, proved = loss.name.partition(":")[2], _tried(evidence).proved
+    found.sort(key=lambda each: (own_name not in each.name, each.name not in proved))
+    return found[: {"schedule": 0, "optimizer": 1}.get(loss.name)]
 
 
 def _besides_known_parts(variables: list[Variable], evidence: Evidence) -> list[Variable]:
-    known = [standing_for(loss, evidence) for loss in losses.in_all(evidence)]
+    known = [each for loss in losses.in_all(evidence) for each in _holding(loss, evidence)]
     return [each for each in variables if each not in known]
 
 
@@ -203,7 +204,6 @@ def figures(evidence: Evidence) -> dict[str, Any]:
 def _known_part(loss: losses.Loss, evidence: Evidence) -> dict[str, Any]:
     variable = standing_for(loss, evidence)
     placed = {"variable": variable.name, **_placed(variable, _tried(evidence))} if variable else {}
-    placed.pop("where", None)
     return {**loss._asdict(), "proved": False, **placed}
 
 

@@ -77,10 +77,6 @@ def before_save() -> None:
     _saves_begun[0] += 1
 
 
-def saved() -> None:
-    pass
-
-
 def before_step() -> None:
     own = _process
     if own.thread is None and (
@@ -153,7 +149,7 @@ def _take(own: _Process, moment: str, sort: str) -> None:
         own.awaiting = own.taken, sort, own.steps, own.updates
     if trial.is_on:
         own.due = math.inf
-        trial.reached(moment)
+        trial.reached(moment, own.steps + own.updates)
         return
     start = time.thread_time()
     _tell(own, moment, follows if moment == "later" else None)

@@ -34,6 +34,9 @@ _clock: entropy.PinnedClock | None = None
 #: By the count of steps and updates. That of a save is under the count's negative.
 _digests: dict[int, int] = {}
 _report: dict[str, Any] = {"changed": [], "started with": {}}
+#: By that count: what is put back once more. A JAX update has its arguments before we see it, and
+#: its results then replace them.
+_again: dict[int, list[str]] = {}
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
@@ -50,12 +53,13 @@ def install() -> None:
         _clock = entropy.PinnedClock(_orders["clock"]) if _orders["clock"] else None
 
 
-def reached(moment: str) -> None:
-    """A snapshot would be taken now."""
+def reached(moment: str, count: int) -> None:
+    """A snapshot would be taken now, when `count` steps and updates have been made."""
     if moment == "start":
         _begin()
     if moment in ("start", "later"):
-        _put_back([name for name, when in _own("put_back").items() if when == moment])
+        _put_back(names := [name for name, when in _own("put_back").items() if when == moment])
+        _again[count + 1] = names
 
 
 def _begin() -> None:
@@ -72,9 +76,8 @@ def progress(count: int) -> None:
     """`count` steps and updates have been made."""
     global _next, _count
     _count = count
-    if count == 1:
-        # A JAX update has its arguments before we see it, and its results then replace them.
-        _put_back(_report["changed"], only_jax=True)
+    if names := _again.pop(count, None):
+        _put_back(names, only_jax=True)
     if count >= _next and _orders["watcher"] == _place:
         _next = count + 1 + count // 4
         if _digest(count) or _has_run_enough():

@@ -24,6 +24,8 @@ Sample = tuple[str, list[float]]
 _PICKED, _AVERAGED = 16, 2048
 #: A JAX array up to this size is read whole, as picking values from it would compile a function.
 _READ_WHOLE = 2**16
+#: Larger values count as 0. A mask holds infinities, and an unfilled array holds anything.
+_LARGEST = 1e30
 #: A longer string is text, and not the name of a phase or a mode.
 _LONGEST_LABEL = 32
 #: A deadline may be so many seconds ahead of its clock.
@@ -105,8 +107,7 @@ def _of_a_number(value: float) -> Sample:
 def _of_values(picked: list[float], size: int, mean: float) -> Sample:
     """Every array has as many numbers, so that one which grows can be held against itself."""
     numbers = [*picked, *[0.0] * (_PICKED - len(picked)), size, mean]
-    # A mask holds infinities by design, and an array that was never filled holds anything.
-    return ARRAY, [float(each) if abs(each) < 1e30 else 0.0 for each in numbers]
+    return ARRAY, [float(each) if abs(each) < _LARGEST else 0.0 for each in numbers]
 
 
 def _of_an_array(value: Any) -> Sample | None:
@@ -125,7 +126,7 @@ def _of_an_array(value: Any) -> Sample | None:
     # The script may have asked numpy to raise at an overflow.
     with numpy.errstate(all="ignore"):
         spread = array.flat[:: _spacing(array.size, _AVERAGED)].astype(float)
-        mean = abs(spread).sum() / len(spread)
+        mean = abs(spread[abs(spread) < _LARGEST]).sum() / len(spread)
     return _of_values(spread[:: _spacing(len(spread), _PICKED)].tolist(), array.size, mean)
 
 
@@ -138,7 +139,7 @@ def _of_a_tensor(tensor: Any) -> Sample | None:
     if (size := tensor.numel()) <= 1:
         return sample_of(tensor.item() if size else None)
     spread = tensor.detach().view(-1)[:: _spacing(size, _AVERAGED // 8)].tolist()
-    mean = sum(map(abs, spread)) / len(spread)
+    mean = sum(each for each in map(abs, spread) if each < _LARGEST) / len(spread)
     return _of_values(spread[:: _spacing(len(spread), _PICKED)], size, mean)
 
 
