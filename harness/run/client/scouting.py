@@ -121,6 +121,8 @@ class Scout:
             return cold, False
         warm = plan_for(attrs.evolve(request, warm=True, packages=survey.packages))
         tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
+        # In a warm run, a launcher such as torchrun is taken for the driver of its ranks.
+        tries_warm &= all(life.rank is None for life in control.evidence.lives("runner"))
         count = 2 if self._may_overlap else 1
         self._say("Restarting it, to see which files it reads, and how quickly it can be run")
         for plan in [warm] * tries_warm + [cold]:

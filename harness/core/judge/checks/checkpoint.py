@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
 from harness.core.judge.findings import Finding, failed, not_applicable, passed
@@ -25,9 +26,17 @@ def check(case: Case) -> Finding:
     path, stepped = torn[-1].path, evidence.steps.after(torn[-1].t) is not None
     looping = not stepped and case.loops and not case.held
     if (evidence.crash and not stepped) or looping:
+        path = _torn_file(evidence, torn[-1])
         reason = f"training cannot start again, as its checkpoint {path} was left torn"
         return failed("crashed", reason, final=bool(evidence.crash), path=path, problem="torn")
     return passed(f"the script read {path}, which was left torn, and went on", path=path)
+
+
+def _torn_file(evidence: Evidence, load: events.Loading) -> str:
+    """The last file to be read may be a whole one, of a save that was cut in another."""
+    save, cut = evidence.save_read_by(load), evidence.last(events.Cut)
+    is_beside = cut and save and save.holds(cut.path) and not cut.path.startswith(load.path)
+    return cut.path if cut and is_beside and not cut.unsynced else load.path
 
 
 def _missed_a_file(case: Case) -> Finding | None:
