@@ -72,6 +72,9 @@ COURSES = {
         SAVED + age if second else max(0, age - 20)
     ),
     "a rate that the first update undoes": lambda age, second: number(age or SAVED * second),
+    "priorities that are reset, and soon fall again": lambda age, second: array(
+        SAVED + 900 / (1 + age) if second else age
+    ),
     "an optimizer": lambda age, second: Value("optimizer", [4 * (age > 0), 0.1]),
 }
 

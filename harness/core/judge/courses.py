@@ -206,7 +206,9 @@ class Course:
 
         `is_in_step` says that the snapshot of the save is of the very update that was saved.
         """
-        moves = self._moves(self._restart.pairs)
+        # After the restart it may be on its way back from the jump.
+        again = self._restart.new[0].t
+        moves = self._moves([pair for pair in self._restart.pairs if pair[0].t < again])
         # One that moves only now and then, as a target network does, may be due for a move.
         always_moves = 2 * sum(a != b for a, b in moves) > len(moves) >= REPEATS
         if not (is_in_step and always_moves):
