@@ -113,8 +113,10 @@ def remedy(scene: Scene, parts: Sequence[Part]) -> Remedy:
         for part in parts
     ]
     them = "it" if len(parts) == 1 else "them"
-    saves = [f'state["{x.label}"] = {x.save.format(name=x.name)}' for x in parts]
-    loads = [x.load.format(name=x.name, saved=f'state["{x.label}"]') for x in parts]
+    labels = [part.label for part in parts]
+    items = [f"state[{_quoted(x.label if labels.count(x.label) == 1 else x.name)}]" for x in parts]
+    saves = [f"{item} = {x.save.format(name=x.name)}" for x, item in zip(parts, items)]
+    loads = [x.load.format(name=x.name, saved=item) for x, item in zip(parts, items)]
     helpers = dict.fromkeys(f"{part.helper}\n" for part in parts if part.helper)
     return Remedy(
         f"save {', '.join(dict.fromkeys(names))} with the checkpoint, and restore {them}",

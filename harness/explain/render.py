@@ -101,5 +101,10 @@ def _quote(quote: Quote, lines: int, label: str = "") -> str:
 def _wrap(text: str, first: str, rest: str | None = None) -> str:
     indent = " " * len(first) if rest is None else rest
     return textwrap.fill(
-        text, _WIDTH, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
     )

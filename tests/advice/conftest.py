@@ -42,9 +42,9 @@ class Script:
         self.path.write_text(text, "utf-8")
         self._versions = 0
 
-    def check(self, fault, **options):
+    def check(self, fault, launcher=(), **options):
         # Another command gets a control of its own.
-        command = [sys.executable, self.path, f"version-{self._versions}"]
+        command = [sys.executable, *launcher, self.path, f"version-{self._versions}"]
         warm = bool(re.search("torch|baselines", self.path.read_text("utf-8")))
         options = {"cwd": "{run}", "restart": 1, "warm": warm, "deadline": "60s", **options}
         return self._check(fault, command=command, **options)

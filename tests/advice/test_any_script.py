@@ -112,6 +112,20 @@ def test_lost_variables_and_generators_are_kept_by_their_own_names(script):
     broken.is_mended(KILLED, f"rate (set at {broken.line_of('rate = 1.0')})")
 
 
+def test_the_best_score_is_kept(script):
+    scoring = """\
+        if step % 7 == 0 and (score := min(step, 60 - step)) > best:
+            best = score
+            np.save("best.npy", weights)
+        if step % 20"""
+    changes = {
+        "    weights, done =": "    best = -10**6\n    weights, done =",
+        "        if step % 20": scoring,
+    }
+
+    script("plain", changes).is_mended("kill:target=driver,at=70", "best (set at")
+
+
 def test_a_generator_is_restored_after_it_is_seeded(script):
     seeded = "done = load()\n    np.random.seed(0)"
     broken = script("plain", {"done = load()": seeded, "1 / step": "np.random.rand()"})

@@ -7,6 +7,8 @@ import pytest
 
 TORN = "kill:on=save,at=3,offset=1kB"
 KILLED = "kill:target=driver,at=10,after=save"
+#: Accelerate's loader has bookkeeping of its own, which starts anew whatever the script does.
+LOADER = {"allow_loss": ["train_dataloader"]}
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they are tested on Linux alone")
 
@@ -21,8 +23,10 @@ class TestTrainer:
     def test_it_passes_over_an_unfinished_folder_and_saves_on_notice(self, script):
         broken = script("hugging_face")
 
-        broken.is_mended(TORN, f"{broken.line_of('trainer.train')} (by transformers)", "pass over")
-        broken.is_mended("preempt:at=30", "SaveOnNotice")
+        broken.is_mended(
+            TORN, f"{broken.line_of('trainer.train')} (by transformers)", "pass over", **LOADER
+        )
+        broken.is_mended("preempt:at=30", "SaveOnNotice", **LOADER)
 
     def test_it_resumes_and_keeps_its_optimizer(self, script):
         resuming = 'resume_from_checkpoint=any(Path("out").glob("checkpoint-*"))'
@@ -31,7 +35,7 @@ class TestTrainer:
         [remedy] = broken.check(KILLED).remedies
         broken.paste(remedy["text"])
 
-        broken.is_mended(KILLED, "save_only_model")
+        broken.is_mended(KILLED, "save_only_model", **LOADER)
 
 
 @pytest.mark.trainers
@@ -41,6 +45,23 @@ def test_lightning_resumes_and_saves_on_notice(script):
 
     broken.is_mended(KILLED, f"{broken.line_of('trainer.fit')} (by lightning)", 'ckpt_path="last"')
     broken.is_mended("preempt:at=45", "received_sigterm")
+
+
+@pytest.mark.trainers
+@needs("lightning")
+def test_lightning_renames_on_the_same_disk(script):
+    # As where the temporary folder is on another disk.
+    copying = "import shutil\nimport time\n\nshutil.move = shutil.copyfile\n"
+    broken = script("with_lightning", {"import time\n": copying})
+    broken.paste(broken.check(KILLED).remedies[0]["text"])
+
+    broken.is_mended("kill:on=save,at=3,offset=1kB,path=last.ckpt", "WholeCheckpointIO")
+
+
+@pytest.mark.libraries
+@needs("optax")
+def test_a_pickled_jax_script_keeps_its_optimizer(script):
+    script("with_optax").is_mended(KILLED, 'state["moments"] = moments')
 
 
 @pytest.mark.libraries

@@ -85,8 +85,9 @@ def _for_losses(
     lost = [loss.name for loss in losses if not loss.is_among(allowed)]
     own = (each.remedy_for_losses(lost, scene) for each in known() if lost)
     if remedy := next(filter(None, own), None):
+        # Most variables that went with them are their insides. The next check shows any other.
         yield lost, remedy
-        lost = []
+        return
     kept = {name: [x for each in known() for x in each.parts(name, scene)] for name in lost}
     for loss in losses:
         if kept.get(loss.name) == [] and (held := variables.standing_for(loss, evidence)):
@@ -103,8 +104,8 @@ def _for_losses(
     if kept:
         each_once = {(x.name, x.key): x for found in kept.values() for x in found}
         # An object's state has its attributes in it.
-        inner = tuple(f"{name}." for name, key in each_once if not key)
-        outer = [x for x in each_once.values() if not x.name.startswith(inner)]
+        holders = [f".{key or name}." for name, key in each_once]
+        outer = [x for x in each_once.values() if not any(y in f".{x.name}" for y in holders)]
         yield list(kept), parts.remedy(scene, outer)
     if unplaced:
         sentence = (
