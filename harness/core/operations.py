@@ -89,7 +89,8 @@ def _take(files: Files, top: str) -> Files:
 
 def begins_a_save(before: Operation, operation: Operation) -> bool:
     """Whether two operations, one after the other, belong to different saves."""
-    if operation.steps == before.steps:
+    fills_it = before.kind == MAKE_FOLDER and operation.path.startswith(before.path + os.sep)
+    if operation.steps == before.steps or (fills_it and before.steps):
         return False
     pause = operation.t - before.t
     if None not in (before.save, operation.save):

@@ -104,6 +104,16 @@ def test_a_file_that_is_written_at_every_step_does_not_join_the_saves_into_one()
     assert [len(save.made) for save in story.ended().saves] == [1, 1, 2] * 3
 
 
+def test_a_folder_belongs_to_the_save_that_fills_it_while_training_goes_on():
+    story = Story()
+    for step in range(1, 4):
+        story.train().do(kinds.MAKE_FOLDER, f"step-{step}").train().write(f"step-{step}/rank0.pt")
+
+    first = Crashes.of(story.ended(), READ).tried[0].point
+
+    assert (first.verb, first.path) == ("open", own("step-2/rank0.pt"))
+
+
 def test_the_second_save_is_tried_and_the_first_that_removes_an_older_one():
     log = in_two_halves()
 
