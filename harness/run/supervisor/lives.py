@@ -12,7 +12,6 @@ from harness.core.history import events
 from harness.run.recorder import Recorder
 from harness.run.supervisor.counts import process_of
 from harness.run.supervisor.inbox import Message
-from harness.system import native
 
 
 @attrs.define(eq=False)
@@ -57,10 +56,6 @@ class Lives:
             # Its threads and tasks did not fail by themselves.
             own = not life.inner
             self._finish(life, how if own else "dismissed", self.uncaught.get(pid) if own else None)
-
-    def dead(self) -> list[int]:
-        processes = {life.pid: life.process for life in self.present}
-        return [pid for pid, one in processes.items() if not (one and native.is_alive(one))]
 
     def _began(self, message: Message) -> None:
         self.begin("helper", message["work"], message.pid, message["number"], message["thread"])

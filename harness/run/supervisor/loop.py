@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import queue
 import shutil
@@ -162,6 +163,8 @@ class Supervisor:
     def _until_certain(self) -> Judgement | None:
         cpu, judging = psutil.cpu_times(), Pacer(20)
         decide = trial.decide if self._plan.trial else verdict.decide
+        # Until a fault has fired, only a limit can end a run, so one tick in five is judged.
+        turns = itertools.cycle(range(5))
         while not self.cut:
             self._serve(_TICK if self._workload else _TICK / 5)
             if self._workload is None:
@@ -185,7 +188,7 @@ class Supervisor:
                 continue
             if status is not None:
                 self._exited(status)
-            elif judging.rest:
+            elif judging.rest or (next(turns) and not (self._evidence.firings or self._plan.trial)):
                 continue
             with judging.turn():
                 judgement = decide(self._evidence, now := self.recorder.now())

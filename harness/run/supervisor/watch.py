@@ -18,6 +18,7 @@ from harness.run.supervisor.pacing import Pacer
 from harness.run.supervisor.runners import Runners
 from harness.run.supervisor.simulators import Simulators
 from harness.run.supervisor.trainers import Team, Teams
+from harness.system.exits import Exits
 
 #: With no more runners than this, every process is looked at whenever it matters.
 _FEW = 16
@@ -33,6 +34,7 @@ class Watch:
         self.drivers = Drivers(recorder, self.lives)
         self.simulators = Simulators(recorder.evidence, counts, self.lives)
         self._teams, self._sweeps = Teams(recorder.evidence), Pacer(20)
+        self._exits = Exits()
         #: The last exception that ended a driver, or a Python that no other had started.
         self.last_uncaught: str | None = None
         #: Whether that outermost Python is the command itself, and nothing will start it again.
@@ -74,8 +76,10 @@ class Watch:
         slots, dead = self._counts.present(), set()
         if thorough or len(slots) <= _FEW or not self._sweeps.rest:
             with self._sweeps.turn():
-                processes = {slot.pid: slot for slot in slots}.values()
-                dead = {*self.lives.dead(), *(s.pid for s in processes if not s.alive())}
+                processes = {each.pid: each.process for each in self.lives.present}
+                pairs = [*processes.items(), *{slot.pid: slot.process for slot in slots}.items()]
+                ended = self._exits.among(process for _, process in pairs if process)
+                dead = {pid for pid, process in pairs if not process or process in ended}
         else:
             runners = self._evidence.runners
             hurt = (slot for slot in slots if slot.runner and runners[slot.runner].troubles)
