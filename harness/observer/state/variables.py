@@ -14,6 +14,7 @@ import itertools
 import os
 import sys
 import types
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
@@ -135,6 +136,9 @@ def _locals_of(frame: types.FrameType) -> dict[str, Any]:
 
 def _may_hold_state(value: Any) -> bool:
     kind: Any = type(value)
+    if kind is list and value and type(value[-1]) is weakref.ref:
+        # It only points at what others hold.
+        return False
     return _is_of_interest(kind)
 
 
