@@ -45,7 +45,7 @@ def _missed_a_file(case: Case) -> Finding | None:
     unfinished = [save.paths[-1] for save in evidence.saves.values() if save.ended is None]
     path = next(reversed([*unfinished, *(cut.path for cut in evidence.all(events.Cut))]), None)
     heirs = [life for life in evidence.lives("driver") if life.born > evidence.struck]
-    if not (path and heirs and evidence.crash) or evidence.steps.after(heirs[0].born):
+    if not (path and heirs and (evidence.crash or case.loops)) or evidence.steps.after(heirs[0].born):
         return None
     errors = [life.summary for life in heirs if life.summary]
     loads = any(load.t > evidence.struck for load in evidence.all(events.Loading))
@@ -53,4 +53,4 @@ def _missed_a_file(case: Case) -> Finding | None:
         return None
     reason = f"training cannot start again, as its checkpoint {path} was left torn"
     reason += "".join(f": {error}" for error in errors[-1:])
-    return failed("crashed", reason, final=True, path=path, problem="torn")
+    return failed("crashed", reason, final=bool(evidence.crash), path=path, problem="torn")
