@@ -222,6 +222,8 @@ class Scene:
             for verb, sites in (("written", self.writes), ("read", self.reads))
             if sites
         ]
+        if said and not self.reads and self.loads:
+            said.append(f"would be read at {self.loads[0][0].place(self.loads[0][1])}")
         return f"The checkpoint is {', and '.join(said)}." * bool(said)
 
 
