@@ -99,6 +99,8 @@ NEAR = 0.1
 JUMP = 3
 #: Suspects that are still in one group after so many restart trials are reported together.
 MOST_TRIALS = 20
+#: Where a known part is lost anyway, suspects are narrowed down only for so long.
+TRIAL_SECONDS = 60.0
 #: A rate is lost if it has gone this share of the way back to where it began.
 RATE_LOST = 0.25
 #: Saves whose sizes differ by less than this share are taken to hold the same things.

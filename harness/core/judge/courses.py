@@ -15,10 +15,10 @@ Numbers = Sequence[float]
 
 
 class Value(NamedTuple):
-    #: `number`, `integer` and `clock` have one number, and `unset` none. `size` has the length of a
-    #: container, or what an iterator has left. `label` and `generator` have a digest. `array` has
-    #: some of its values, its size, and their mean size. `optimizer` has how many tensors it keeps
-    #: state for, and its rate.
+    #: `number`, `integer`, `flag` and `clock` have one number, and `unset` none. `size` has the
+    #: length of a container, or what an iterator has left. `label` and `generator` have a digest.
+    #: `array` has some of its values, its size, and their mean size. `optimizer` has how many
+    #: tensors it keeps state for, and its rate.
     kind: str
     numbers: Numbers
     #: `env`, `module`, `optimizer`, `observation` for what an env has just returned, or nothing.
@@ -180,7 +180,8 @@ class Course:
     def is_set_up(self) -> bool:
         """Whether the first updates give it its value, as a cache, or work it out from others."""
         if self.saved == self.first_later:
-            return True
+            # A flag for that is another matter: it has them do again what is to be done once.
+            return self.value.kind != "flag"
         return self._is_near_saved(self.now_later) and not (
             self._is_near_saved(self.first_later) or self._is_near_saved(self.now)
         )

@@ -121,7 +121,12 @@ def _has_run_enough() -> bool:
 
 def _digest(key: int) -> bool:
     """True if it is not as in the baseline."""
-    watched = (values.sample_of(each.value) for each in Walk() if each.name in _orders["watched"])
+    names = _orders["watched"]
+    watched = (
+        (values.sample_of if each.name in names else values.contents_of)(each.value)
+        for each in Walk()
+        if each.name in names or (f"{each.name}[:]" in names and each.is_too_large)
+    )
     # An optimizer's last number is its rate.
     numbers = (x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x)
     _digests[key] = hash(tuple(map(tuple, numbers)))

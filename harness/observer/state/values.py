@@ -13,7 +13,7 @@ from typing import Any
 
 #: The kinds of value. `harness.core.judge.courses` says what each one's numbers are.
 NUMBER, INTEGER, CLOCK, LABEL, UNSET = "number", "integer", "clock", "label", "unset"
-SIZE, ARRAY, GENERATOR, OPTIMIZER = "size", "array", "generator", "optimizer"
+FLAG, SIZE, ARRAY, GENERATOR, OPTIMIZER = "flag", "size", "array", "generator", "optimizer"
 CONTAINERS = (list, collections.deque, dict, set, tuple)
 #: They know how many items they have left.
 ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
@@ -43,7 +43,7 @@ def sample_of(value: Any) -> Sample | None:
     """Its kind, and its numbers. None if it is none of these kinds."""
     kind = type(value)
     if kind in (int, float, bool):
-        return _of_a_number(value)
+        return (FLAG, [float(value)]) if kind is bool else _of_a_number(value)
     if value is None:
         return UNSET, []
     if text := text_of(value):
@@ -82,15 +82,17 @@ def contents_of(container: Any) -> Sample | None:
     """Of a container that is too large to go through: the numbers in its first items."""
     base = container_of(container)
     items = dict.values(container) if base is dict else base.__iter__(container)
-    numbers = list(map(_first_number, itertools.islice(items, _AVERAGED // 8)))
+    numbers = list(map(_number_in, itertools.islice(items, _AVERAGED // 8)))
     if not (found := [number for number in numbers if number is not None]):
         return None
     return _of_values(found[:: _spacing(len(found), _PICKED)], 0, sum(map(abs, found)) / len(found))
 
 
-def _first_number(item: Any) -> float | None:
-    item = item[0] if type(item) in (list, tuple) and item else item
-    return float(item) if issubclass(type(item), float) or type(item) is int else None
+def _number_in(item: Any) -> float | None:
+    """Itself, or the sum of a row."""
+    row = item[:_PICKED] if type(item) in (list, tuple) else [item]
+    numbers = [each for each in row if issubclass(type(each), float) or type(each) is int]
+    return float(sum(numbers)) if numbers else None
 
 
 def _of_a_number(value: float) -> Sample:
@@ -148,7 +150,10 @@ def _spacing(size: int, most: int) -> int:
     return -(-size // most) | 1
 
 
-def _of_an_optimizer(attributes: dict[str, Any]) -> Sample:
+def _of_an_optimizer(attributes: dict[str, Any]) -> Sample | None:
+    """None for a wrapper, which only passes calls on to one."""
+    if not {"param_groups", "state"} <= attributes.keys():
+        return None
     rates = [group.get("lr") or 0.0 for group in attributes["param_groups"]]
     return OPTIMIZER, [len(attributes["state"]), sum(map(float, rates))]
 

@@ -13,10 +13,11 @@ import attrs
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import losses, narrowing, resumes
+from harness.core.judge import narrowing, resumes
 from harness.core.judge.narrowing import Outcome
 from harness.core.judge.suspects import Suspect
 from harness.core.judge.table import Judgement
+from harness.core.thresholds import TRIAL_SECONDS
 from harness.core.timing import timing_of
 from harness.run.supervisor import comparing
 from harness.run.supervisor.snapshots import Snapshots
@@ -46,7 +47,7 @@ def compare_and_try(
     runs = TrialRuns(snapshots.folder, workload, serve, is_saving, patience)
     # What a trial has changed must not get into a checkpoint of the user's.
     trials = _Trials(runs, compared, may_save=not evidence.plan.writable)
-    snapshots.recorder.record(trials.run(looks_ahead=not losses.in_all(evidence)))
+    snapshots.recorder.record(trials.run(has_failed=judgement.verdict == "regressed"))
     return True
 
 
@@ -64,8 +65,14 @@ class _Trials:
         #: Those that were put back in a trial whose updates stayed the same.
         self._harmless: set[str] = set()
 
-    def run(self, looks_ahead: bool) -> events.Tried:
-        names = list(self._suspects)
+    def run(self, has_failed: bool) -> events.Tried:
+        """With `has_failed`, trials can only add to a verdict that is certain, so they are few."""
+        names, limit = list(self._suspects), time.monotonic() + TRIAL_SECONDS
+
+        def within_the_limit(group: Sequence[str]) -> Outcome:
+            is_late = has_failed and time.monotonic() > limit
+            return Outcome.UNKNOWN if is_late else self._outcome(group)
+
         try:
             if not self._orders.watched:
                 raise Untried("no weights were seen that a trial could watch")
@@ -73,14 +80,14 @@ class _Trials:
             if (outcome := self._first_outcome(names)) is None:
                 why = "two restarts from one checkpoint do not make the same updates"
                 return events.Tried(untried=why, repeats=False)
-            found = narrowing.culprits(names, outcome, self._outcome)
+            found = narrowing.culprits(names, outcome, within_the_limit)
             seeds = self._seeds_among(found.proved)
             proved = [name for name in found.proved if name not in seeds]
-            ahead = self._counts_that_matter_later() if looks_ahead and not found.proved else []
+            ahead = self._counts_that_matter_later() if not (has_failed or found.proved) else []
         except Untried as reason:
             return events.Tried(untried=str(reason))
         harmless = self._harmless.difference(found.proved, found.unknown, ahead)
-        why_not = "with them put back, it failed or saved before any update" * bool(found.unknown)
+        why_not = "no trial with them put back came to an update" * bool(found.unknown)
         listed = [name for name in names if name in harmless]
         return events.Tried(proved + ahead, listed, ahead, seeds, why_not or None)
 
@@ -137,7 +144,7 @@ class _Trials:
 
     def _earlier(self, parts: list[Suspect]) -> dict[str, float | str]:
         """The single values of the save that was compared. Counts that may add up stay together."""
-        kinds = ("number", "label") + ("integer",) * (not self._integers(self._constants))
+        kinds = ("number", "flag", "label") + ("integer",) * (not self._integers(self._constants))
         single = (x for x in parts if x.course.value.kind in kinds and x.target == x.course.name)
         return {
             x.target: x.course.value.text or x.course.saved[0]

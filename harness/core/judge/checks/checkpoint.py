@@ -45,7 +45,9 @@ def _missed_a_file(case: Case) -> Finding | None:
     unfinished = [save.paths[-1] for save in evidence.saves.values() if save.ended is None]
     path = next(reversed([*unfinished, *(cut.path for cut in evidence.all(events.Cut))]), None)
     heirs = [life for life in evidence.lives("driver") if life.born > evidence.struck]
-    if not (path and heirs and (evidence.crash or case.loops)) or evidence.steps.after(heirs[0].born):
+    if not (path and heirs and (evidence.crash or case.loops)) or evidence.steps.after(
+        heirs[0].born
+    ):
         return None
     errors = [life.summary for life in heirs if life.summary]
     loads = any(load.t > evidence.struck for load in evidence.all(events.Loading))
