@@ -42,7 +42,7 @@ class Exits:
                 self._handles[process] = os.pidfd_open(process.pid)
 
     def _running(self) -> set[psutil.Process]:
-        ready = set()
+        ready: set[int] = set()
         if sys.platform == "linux":
             poll = select.poll()
             for handle in self._handles.values():
