@@ -26,9 +26,11 @@ def store(histories):
         with zipfile.ZipFile(ARCHIVE) as archive:
             kept = {name: archive.read(name) for name in archive.namelist()}
     kept.update({name: _portable(Path(path)) for name, path in histories.items()})
-    with zipfile.ZipFile(ARCHIVE, "w") as archive:
+    draft = ARCHIVE.with_suffix(".draft")
+    with zipfile.ZipFile(draft, "w") as archive:
         for name in sorted(kept):
             archive.writestr(zipfile.ZipInfo(name), kept[name], zipfile.ZIP_LZMA)
+    draft.replace(ARCHIVE)
 
 
 def _portable(path):
