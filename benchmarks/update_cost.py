@@ -92,7 +92,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     # There is no supervisor here to tell. `observer_cost.py` has that cost too.
     link.record = link.count = lambda event, **fields: {}
-    link.slot = lambda seat: (0, [0] * wire.SLOT)
+    link.slot = lambda identity: (0, [0] * wire.SLOT)
     modules.install(torch.nn.modules.module)
     for size in SIZES:
         print(measure(*size, options.device, options.pairs, options.seconds), flush=True)

@@ -123,7 +123,7 @@ class Scene:
         self._runs = [run for run in (evidence, evidence.control) if run]
         self._sources: dict[Path, Source] = {}
         #: Those whose state was seen.
-        self.frameworks = {look.framework for look in evidence.all(events.State)}
+        self.frameworks = {snapshot.framework for snapshot in evidence.all(events.State)}
 
     def source(self, path: Path) -> Source:
         if path not in self._sources:

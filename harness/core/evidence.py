@@ -56,7 +56,7 @@ class Evidence:
     #: By the id of the process that made them.
     updates: dict[int, Tally] = attrs.Factory(lambda: collections.defaultdict(Tally))
     #: The snapshots of each optimizer or algorithm that has learnt state.
-    holders: dict[str, list[events.State]] = attrs.Factory(dict)
+    snapshots: dict[str, list[events.State]] = attrs.Factory(dict)
     saves: dict[str, Save] = attrs.Factory(dict)
     #: Whether runners were seen to pass their steps on.
     handed: bool = False
@@ -258,7 +258,7 @@ def _updates(evidence: Evidence, event: events.Updates) -> None:
 
 @_folds
 def _state(evidence: Evidence, event: events.State) -> None:
-    evidence.holders.setdefault(event.holder, []).append(event)
+    evidence.snapshots.setdefault(event.component, []).append(event)
 
 
 @_folds

@@ -60,7 +60,7 @@ def _reach(value: Reach | dict[str, Any]) -> Reach:
 
 
 @attrs.frozen(kw_only=True)
-class Trial:
+class RestartTrial:
     """A restart trial: the command starts on a crash image, and ends once it is seen to train."""
 
     #: The file that lists the image.
@@ -75,8 +75,8 @@ class Trial:
     seconds: float = 0.0
 
 
-def _trial(value: Trial | dict[str, Any] | None) -> Trial | None:
-    return Trial(**value) if isinstance(value, dict) else value
+def _trial(value: RestartTrial | dict[str, Any] | None) -> RestartTrial | None:
+    return RestartTrial(**value) if isinstance(value, dict) else value
 
 
 @attrs.frozen(kw_only=True)
@@ -139,7 +139,7 @@ class Plan:
     #: By the shape of each file that the control wrote: whether a restart reads it. See `shapes`.
     checkpoints: dict[str, str] = attrs.Factory(dict)
     #: Set if this is no run of its own, but a restart trial for a control.
-    trial: Trial | None = attrs.field(default=None, converter=_trial)
+    trial: RestartTrial | None = attrs.field(default=None, converter=_trial)
 
     @property
     def compares(self) -> bool:

@@ -34,7 +34,7 @@ _TRACEBACK = "Traceback (most recent call last):"
 _SEVERAL = re.compile(r"\[repeated (\d{1,9})x across cluster\]")
 
 
-class Evidence(NamedTuple):
+class Clue(NamedTuple):
     """A line that shows something."""
 
     case: Case
@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
 
 
 class Scan(NamedTuple):
-    evidence: list[Evidence]
+    evidence: list[Clue]
     progress: int
     frameworks: set[str]
 
@@ -67,7 +67,7 @@ def _matcher() -> BytesAhoCorasick:
 
 def scan(chunks: Iterable[bytes]) -> Scan:
     """The evidence in one log, in the order of its lines."""
-    evidence: list[Evidence] = []
+    evidence: list[Clue] = []
     seen: Counter[str] = Counter()
     frameworks: set[str] = set()
     progress = 0
@@ -148,7 +148,7 @@ def _chosen(window: Window, offsets: list[int], seen: int) -> Iterator[tuple[int
 
 def _read(
     window: Window, phrase: Phrase, offset: int, lines: int, before: int, settled: set[int]
-) -> list[Evidence]:
+) -> list[Clue]:
     if _runs_on(window, phrase, offset):
         return []
     context = Context(window, offset)
@@ -172,7 +172,7 @@ def _read(
     file = checkpoints.named(context) if case.cause == "corrupt-checkpoint" else None
     place, file = place and printable(place), file and printable(file)
     number, begins = context.number, context.begins
-    return [Evidence(case, phrase.text, number, text, process, lines, before, begins, place, file)]
+    return [Clue(case, phrase.text, number, text, process, lines, before, begins, place, file)]
 
 
 @functools.cache
@@ -212,7 +212,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
-def _without_fallbacks(found: list[Evidence]) -> list[Evidence]:
+def _without_fallbacks(found: list[Clue]) -> list[Clue]:
     """Drops what is said better by other evidence on the same line."""
     best: dict[int, int] = {}
     for each in found:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.core.causes import NONE
 from harness.explain.frameworks import FRAMEWORKS
 from harness.explain.results import Explanation, Finding, Quote
-from harness.explain.scan import Evidence, Scan
+from harness.explain.scan import Clue, Scan
 
 #: Evidence under this depth says that something failed, but not why.
 SYMPTOM = 40
@@ -45,7 +45,7 @@ _LEADS_TO = {
 class _Weighed(NamedTuple):
     depth: int
     file: str | None
-    evidence: Evidence
+    evidence: Clue
     outlived: bool
 
     def quote(self) -> Quote:
@@ -103,23 +103,23 @@ def _is_faint(weighed: _Weighed) -> bool:
     return weighed.depth < _FAINT and weighed.evidence.case.cause != NONE
 
 
-def _is_firm(evidence: Evidence) -> bool:
+def _is_firm(evidence: Clue) -> bool:
     """Whether this shows a failure, and is more than a warning or a complaint."""
     case = evidence.case
     return case.depth >= _RAISED and not (case.needs or case.survivable or case.tentative)
 
 
-def _is_harmless(evidence: Evidence, shown: set[str], went_on: bool) -> bool:
+def _is_harmless(evidence: Clue, shown: set[str], went_on: bool) -> bool:
     case = evidence.case
     if case.needs and shown.isdisjoint(case.needs):
         return True
     return case.survivable and went_on and shown.isdisjoint(_DEATHS)
 
 
-def _depths(file: str | None, evidence: list[Evidence], progress: int) -> Iterator[_Weighed]:
+def _depths(file: str | None, evidence: list[Clue], progress: int) -> Iterator[_Weighed]:
     """Each piece of one log's evidence, at the depth that its place in that log leaves it."""
     last_failure = max((e.progress for e in evidence if e.case.depth >= _FAILURE), default=0)
-    deepest: dict[str, Evidence] = {}
+    deepest: dict[str, Clue] = {}
     for each in evidence:
         case, depth = each.case, each.case.depth
         if case.late is not None and any(

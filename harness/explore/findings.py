@@ -56,7 +56,7 @@ _CHANGES = {
 
 
 @attrs.frozen
-class Finding:
+class Problem:
     #: The runs' verdict, or `warning`.
     verdict: str
     reason: str
@@ -70,12 +70,12 @@ def findings_of(
     trials: Mapping[str, Trial],
     results: Sequence[Result],
     likely: Callable[[Result], str | None],
-) -> list[Finding]:
+) -> list[Problem]:
     """`likely` gives a framework's own guess at what mends a run."""
-    found: dict[object, Finding] = {}
+    found: dict[object, Problem] = {}
 
     def note(cause: object, result: Result, verdict: str, reason: str, change: str) -> None:
-        finding = Finding(verdict, briefly(reason, result), [], change)
+        finding = Problem(verdict, briefly(reason, result), [], change)
         found.setdefault(cause, finding).runs.append(result.name)
 
     for result in _but_models(results, trials):
@@ -109,12 +109,12 @@ def _but_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> list[
     return [result for result in results if not trials[result.name].is_a_model]
 
 
-def _of_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> Iterator[Finding]:
+def _of_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> Iterator[Problem]:
     for result in results:
         if trials[result.name].is_a_model and result.verdict not in ("recovered", "inconclusive"):
             reason = f"{_BY_A_MODEL}: {briefly(result.reason, result)}"
             remedy = "\n".join(each["text"] for each in result.remedies)
-            yield Finding(WARNING, reason, [result.name], remedy or _SYNC)
+            yield Problem(WARNING, reason, [result.name], remedy or _SYNC)
 
 
 def _warnings_of(result: Result) -> Iterator[tuple[dict[str, Any], str]]:
@@ -138,7 +138,7 @@ def _ended_by_a_worker(survey: Survey, trial: Trial, result: Result) -> bool:
     return ended and trial.role == "runner" and not survey.steps_in_one_place
 
 
-def _with_fewer_ends(unsaved: Finding, trials: Mapping[str, Trial], survey: Survey) -> str:
+def _with_fewer_ends(unsaved: Problem, trials: Mapping[str, Trial], survey: Survey) -> str:
     """Saving is the first thing to do, but no lost worker or connection need end a script."""
     roles = dict.fromkeys(trials[name].role for name in unsaved.runs)
     mendable = {"connection": _CLIENT, "simulator": _REPLACE, "runner": _REPLACE}

@@ -64,8 +64,12 @@ class Restart:
 
     def has_saved_weights(self, control: Evidence) -> bool:
         """Whether each learner began with weights that the control had at a save."""
-        saved = {_weights(look) for look in control.all(events.State) if look.moment == "save"}
-        starts = {e.holder: e for e in self.evidence.all(events.State) if e.moment == "start"}
+        saved = {
+            _weights(snapshot)
+            for snapshot in control.all(events.State)
+            if snapshot.moment == "save"
+        }
+        starts = {e.component: e for e in self.evidence.all(events.State) if e.moment == "start"}
         began = set(filter(None, map(_weights, starts.values())))
         return bool(began) and began <= saved
 
@@ -76,8 +80,8 @@ def _content(image: Image, path: str) -> tuple[int, float]:
     return entry.version, math.inf if entry.size is None else entry.size
 
 
-def _weights(look: events.State) -> str | None:
-    part = look.parts.get("weights")
+def _weights(snapshot: events.State) -> str | None:
+    part = snapshot.parts.get("weights")
     return part.digest if part else None
 
 

@@ -15,7 +15,7 @@ import tomli_w
 from harness.core.plan import RUN, Plan
 from harness.core.units import show_duration
 from harness.explore.crashes import Crashes, Strip
-from harness.explore.findings import Finding
+from harness.explore.findings import Problem
 from harness.explore.survey import Checkpoint, Survey
 
 _MOST_NAMES = 6
@@ -31,7 +31,7 @@ _LEARNERS = {
 class Summary:
     #: Sentences on what the script is made of, and on how it was run.
     seen: list[str]
-    findings: list[Finding]
+    findings: list[Problem]
     #: By the name of each trial: why it was not made.
     not_tried: dict[str, str]
     #: A `[tool.rl-harness]` table.

@@ -147,8 +147,10 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
 
 def _after_an_update(control: Evidence) -> list[Save]:
     """A save of first weights has nothing in it to lose."""
-    looks = (look.t for look in control.all(events.State) if "weights" in look.parts)
-    began = min(looks, default=0.0)
+    snapshots = (
+        snapshot.t for snapshot in control.all(events.State) if "weights" in snapshot.parts
+    )
+    began = min(snapshots, default=0.0)
     return [save for save in control.saves_of_training() if save.began > began]
 
 

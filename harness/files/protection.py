@@ -182,12 +182,12 @@ class Protection:
         """Where the supervisor finds what the workload knows by this path."""
         return str(self._view.seen(path)) if self._view else path
 
-    def in_view(self, look: Callable[[], T]) -> T:
+    def in_view(self, read: Callable[[], T]) -> T:
         if sys.platform == "linux" and self._view:
             enter = functools.partial(namespaces.change_root, self._view.root)
             with concurrent.futures.ThreadPoolExecutor(1, initializer=enter) as thread:
-                return thread.submit(look).result()
-        return look()
+                return thread.submit(read).result()
+        return read()
 
     def lack_of_room(self, largest_save: int) -> str | None:
         """Why the run has to stop, if another save or two could fill a disk."""

@@ -6,19 +6,21 @@ import time
 from typing import Any
 
 from .errors import NoSamplesError
-from .keeper import ALIVE, Keeper
+from .watchdog import ALIVE, Watchdog
 
 
 class Hunger:
     """How long training has gone without a sample."""
 
-    def __init__(self, algorithm: Any, keeper: Keeper, longest_gap: float, limit: float) -> None:
-        self._algorithm, self._keeper = algorithm, keeper
+    def __init__(
+        self, algorithm: Any, watchdog: Watchdog, longest_gap: float, limit: float
+    ) -> None:
+        self._algorithm, self._watchdog = algorithm, watchdog
         self._longest_gap, self._limit = longest_gap, limit
         self._steps, self._seconds, self._checked = -1, 0.0, time.monotonic()
 
     def check(self) -> None:
-        now, steps, runners = time.monotonic(), self._sampled(), self._keeper.runners.values()
+        now, steps, runners = time.monotonic(), self._sampled(), self._watchdog.runners.values()
         # A script may do other things between iterations, for any length of time.
         gap, self._checked = min(now - self._checked, self._longest_gap), now
         if steps != self._steps:
@@ -44,6 +46,6 @@ class Hunger:
         return int(algorithm.metrics.peek(key, default=0))
 
     def _troubles(self) -> str:
-        runners = self._keeper.runners.items()
+        runners = self._watchdog.runners.items()
         known = "; ".join(f"env runner {i} {r.trouble}" for i, r in runners if r.trouble)
         return f": {known}" if known else "; see the runners' logs, and `sample_timeout_s`"

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from .hunger import Hunger
-from .keeper import TICK, Keeper
+from .watchdog import TICK, Watchdog
 
 #: By default, training may go without a sample for this many times the patience, or a minute.
 _CHANCES, _LEAST_HUNGER = 4, 60.0
@@ -22,24 +22,24 @@ def attach(algorithm: Any, patience: float | None, give_up_after: float | None) 
         (algorithm.env_runner_group, "env runner", config.sample_timeout_s),
         (algorithm.eval_env_runner_group, "evaluation runner", config.evaluation_sample_timeout_s),
     )
-    keepers = {
-        group: Keeper(group, title, patience or _default_patience(config, timeout))
+    watchdogs = {
+        group: Watchdog(group, title, patience or _default_patience(config, timeout))
         for group, title, timeout in groups
         if group is not None
     }
-    if (main := keepers.get(algorithm.env_runner_group)) is None:
+    if (main := watchdogs.get(algorithm.env_runner_group)) is None:
         return
     # With no timeout on samples, no runner counts as blocked; but training can still starve.
     usual = patience or _default_patience(config, config.sample_timeout_s or 60)
     hunger = Hunger(algorithm, main, usual, give_up_after or max(_CHANCES * usual, _LEAST_HUNGER))
 
     def guarded(env_runner_group: Any) -> Any:
-        keeper = keepers.get(env_runner_group)
+        watchdog = watchdogs.get(env_runner_group)
         while True:
-            if keeper:
-                keeper.mend()
+            if watchdog:
+                watchdog.mend()
             restored = restore(env_runner_group)
-            if keeper is not main:
+            if watchdog is not main:
                 return restored
             hunger.check()
             # Rather than let empty iterations use up a run that is to stop after so many.

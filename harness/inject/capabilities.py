@@ -15,7 +15,7 @@ import psutil
 
 from harness.core.errors import unknown
 from harness.core.faults import KINDS
-from harness.inject import trials
+from harness.inject import self_tests
 from harness.system import Unsupported, native, sockets
 
 
@@ -40,21 +40,21 @@ def _only(name: str, here: bool) -> str:
 
 #: A kind of fault that is not here needs nothing of the host beyond Python and loopback.
 _TRIALS: dict[str, Callable[[], str]] = {
-    "refuse": trials.refuse,
-    "reset": lambda: trials.reset(reveal=True),
-    "kill": lambda: trials.death("kill"),
-    "access-violation": lambda: trials.death("access-violation", native.ACCESS_VIOLATION),
-    "exit": lambda: trials.death("exit:code=3", 3) + ", as was asked for",
-    "freeze": trials.freeze,
-    "low-memory": lambda: trials.shortage("low-memory"),
+    "refuse": self_tests.refuse,
+    "reset": lambda: self_tests.reset(reveal=True),
+    "kill": lambda: self_tests.death("kill"),
+    "access-violation": lambda: self_tests.death("access-violation", native.ACCESS_VIOLATION),
+    "exit": lambda: self_tests.death("exit:code=3", 3) + ", as was asked for",
+    "freeze": self_tests.freeze,
+    "low-memory": lambda: self_tests.shortage("low-memory"),
     "memory-pressure": _memory_monitor,
-    "fd-limit": lambda: trials.shortage("fd-limit"),
-    "port-taken": lambda: trials.shortage("port-taken"),
-    "preempt": trials.notice,
-    "disk-full": trials.full_disk,
+    "fd-limit": lambda: self_tests.shortage("fd-limit"),
+    "port-taken": lambda: self_tests.shortage("port-taken"),
+    "preempt": self_tests.notice,
+    "disk-full": self_tests.full_disk,
     # These are not faults, but what some tests need beyond one.
-    "reset-with-timeout": lambda: trials.reset(reveal=False),
-    "job-memory-limit": trials.job_memory_limit,
+    "reset-with-timeout": lambda: self_tests.reset(reveal=False),
+    "job-memory-limit": self_tests.job_memory_limit,
     "socket-owner": _socket_owner,
     "posix": lambda: _only("Linux or macOS", sys.platform != "win32"),
     "linux": lambda: _only("Linux", sys.platform == "linux"),

@@ -36,7 +36,7 @@ _NO_DESCRIPTOR = "Too many open files|File descriptor limit reached"
 
 
 @attrs.frozen
-class Blow:
+class Injection:
     """A fault under way. It has fired only once it is proved, in one of four ways."""
 
     #: It was seen to work.
@@ -60,7 +60,7 @@ def needs_obedience(fault: HostFault) -> bool:
     return fault.kind not in from_outside and fault.target not in (*SERVICES, "simulator")
 
 
-def strike(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def strike(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     """`obeys` says that the one victim is waiting for orders."""
     return _KINDS[fault.kind](fault, victims, obeys)
 
@@ -90,7 +90,9 @@ def _survivors(victims: Sequence[psutil.Process], seconds: float) -> list[psutil
     return living
 
 
-def _starve(service: psutil.Process, lift: Callable[[], None], sign: str, callers: int) -> Blow:
+def _starve(
+    service: psutil.Process, lift: Callable[[], None], sign: str, callers: int
+) -> Injection:
     """A service at rest needs nothing, while a new connection takes a descriptor and memory."""
     held: list[socket.socket] = []
 
@@ -106,7 +108,7 @@ def _starve(service: psutil.Process, lift: Callable[[], None], sign: str, caller
         while held:
             held.pop().close()
 
-    return Blow(sign=sign, prod=knock, undo=undo)
+    return Injection(sign=sign, prod=knock, undo=undo)
 
 
 def _each(act: Callable[[psutil.Process], None], victims: Sequence[psutil.Process]) -> None:
@@ -117,90 +119,90 @@ def _each(act: Callable[[psutil.Process], None], victims: Sequence[psutil.Proces
             act(victim)
 
 
-def _kill(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _kill(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     _each(native.kill, victims)
-    return Blow(fatal="was killed")
+    return Injection(fatal="was killed")
 
 
-def _access_violation(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _access_violation(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     if obeys:
-        return Blow(order={"order": "access-violation"}, fatal="died reading address 0")
+        return Injection(order={"order": "access-violation"}, fatal="died reading address 0")
     _each(native.access_violation, victims)
-    return Blow(fatal=f"died of {native.describe_exit(native.ACCESS_VIOLATION)}")
+    return Injection(fatal=f"died of {native.describe_exit(native.ACCESS_VIOLATION)}")
 
 
-def _exit(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _exit(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     if obeys:
         order = {"order": "exit", "code": fault.code}
-        return Blow(order=order, fatal=f"exited with status {fault.code}")
+        return Injection(order=order, fatal=f"exited with status {fault.code}")
     _each(native.ask_to_exit, victims)
     # The GCS stops serving at once, and then waits for its clients for as long as they live.
     if living := _survivors(victims, _GRACE):
         _each(native.kill, living)
-        return Blow(fatal=f"was asked to exit, and was killed {_GRACE:g} s later")
-    return Blow(fatal="exited when asked to")
+        return Injection(fatal=f"was asked to exit, and was killed {_GRACE:g} s later")
+    return Injection(fatal="exited when asked to")
 
 
-def _freeze(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _freeze(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     def thaw() -> None:
         with contextlib.suppress(psutil.Error, OSError):
             _each(native.thaw, victims)
 
     _each(native.freeze, victims)
-    return Blow(proof="was suspended", undo=thaw)
+    return Injection(proof="was suspended", undo=thaw)
 
 
-def _raise(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
-    return Blow(order={"order": "raise"})
+def _raise(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
+    return Injection(order={"order": "raise"})
 
 
-def _wait(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _wait(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     seconds = None if fault.duration == math.inf else fault.duration
-    return Blow(order={"order": "wait", "seconds": seconds})
+    return Injection(order={"order": "wait", "seconds": seconds})
 
 
-def _low_memory(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _low_memory(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     if obeys:
         order = {"order": "allocate", "size": _ALLOCATION}
-        return Blow(order=order, undo=native.cap_memory(victims[0], _HEADROOM))
+        return Injection(order=order, undo=native.cap_memory(victims[0], _HEADROOM))
     # A service allocates too little to reach a cap above its present use.
     lift = native.cap_memory(victims[0], -victims[0].memory_info().rss // 2)
     return _starve(victims[0], lift, _NO_MEMORY, callers=50)
 
 
-def _memory_pressure(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
-    return Blow(order={"order": "hoard", "size": fault.size}, sign=MONITOR_STRUCK)
+def _memory_pressure(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
+    return Injection(order={"order": "hoard", "size": fault.size}, sign=MONITOR_STRUCK)
 
 
-def _fd_limit(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _fd_limit(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     lift = native.cap_descriptors(victims[0])
     if obeys:
-        return Blow(order={"order": "open"}, undo=lift)
+        return Injection(order={"order": "open"}, undo=lift)
     return _starve(victims[0], lift, _NO_DESCRIPTOR, callers=1)
 
 
-def _port_taken(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _port_taken(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     holder = socket.socket()
     holder.bind(("127.0.0.1", 0))
     holder.listen()
-    return Blow(order={"order": "bind", "port": holder.getsockname()[1]}, undo=holder.close)
+    return Injection(order={"order": "bind", "port": holder.getsockname()[1]}, undo=holder.close)
 
 
-def _nan(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
-    return Blow(order={"order": "nan", "where": fault.where})
+def _nan(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
+    return Injection(order={"order": "nan", "where": fault.where})
 
 
-def _preempt(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
+def _preempt(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
     _each(lambda victim: native.give_notice(victim, fault.signal), victims)
     name = native.NOTICE if fault.signal == "TERM" else f"SIG{fault.signal}"
-    return Blow(proof=f"was sent {name}", notice=True)
+    return Injection(proof=f"was sent {name}", notice=True)
 
 
-def _disk_full(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Blow:
-    return Blow(order={"order": "fill"})
+def _disk_full(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Injection:
+    return Injection(order={"order": "fill"})
 
 
-_KINDS: dict[str, Callable[[Any, Sequence[psutil.Process], bool], Blow]] = {
+_KINDS: dict[str, Callable[[Any, Sequence[psutil.Process], bool], Injection]] = {
     "kill": _kill,
     "power-cut": _kill,
     "access-violation": _access_violation,

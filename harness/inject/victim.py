@@ -1,4 +1,4 @@
-"""A child for trials: it asks for orders and obeys them, as a runner does at an env call."""
+"""A child for self-tests: it asks for orders and obeys them, as a runner does at an env call."""
 
 from __future__ import annotations
 

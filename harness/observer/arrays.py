@@ -39,7 +39,7 @@ def record_update(state: dict[str, Any]) -> None:
     before, given.state = given.state, state
     # A count that falls shows a start within this process, though no file was read.
     if any(type(new) is int and new < before.get(name, 0) for name, new in state.items()):
-        learning.holder_of(given, "numpy", _describe).owes = "start"
+        learning.component_of(given, "numpy", _describe).pending_snapshot = "start"
     learning.before_update(given, "numpy", _describe)
     learning.after_update(given)
 

@@ -13,7 +13,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import glances, link, orders, roles, simulators, sites, wire
+from . import env_sampling, link, orders, roles, simulators, sites, wire
 from .families import Family
 from .state import snapshots
 
@@ -21,21 +21,21 @@ from .state import snapshots
 PRELUDE = "prelude"
 
 #: The classes whose calls were seen to lead to those of another env.
-_holders: set[type] = set()
+_wrappers: set[type] = set()
 #: Those among them that are never counted, as the inner env is called elsewhere or beforehand.
 _passers: set[type] = set()
 
 
-def report(error: BaseException, seat: str | None) -> None:
+def report(error: BaseException, identity: str | None) -> None:
     """Put a worker's exception in the history, once, before its framework can lose it."""
-    if seat is None or not isinstance(error, Exception):
+    if identity is None or not isinstance(error, Exception):
         return
     origins = (error, error.__cause__, error.__context__)
     if any(hasattr(origin, "_rl_harness_seen") for origin in origins):
         return
     with contextlib.suppress(AttributeError):
         error._rl_harness_seen = True  # type: ignore[attr-defined]
-    link.tell("exception", slot=link.slot(seat)[0], **link.describe(error))
+    link.tell("exception", slot=link.slot(identity)[0], **link.describe(error))
 
 
 class Hook:
@@ -94,23 +94,23 @@ def _prelude(function: Callable[..., Any]) -> Callable[..., Any]:
 def _between_steps(call: Callable[..., Any], family: Family) -> Callable[..., Any]:
     """A constructor or a reset. By the end of those, an env's workers have envs of their own."""
 
-    def look(env: Any) -> None:
+    def pass_on_to_workers(env: Any) -> None:
         if family.yields_to_workers and simulators.has_workers(env):
             _pass_on(env)
 
     @functools.wraps(call)
-    def looking(env: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def checked(env: Any, /, *args: Any, **kwargs: Any) -> Any:
         simulators.has_env()
-        look(env)
+        pass_on_to_workers(env)
         result = call(env, *args, **kwargs)
-        look(env)
+        pass_on_to_workers(env)
         return result
 
-    return looking
+    return checked
 
 
 def _pass_on(env: Any) -> None:
-    _holders.add(type(env))
+    _wrappers.add(type(env))
     _passers.add(type(env))
 
 
@@ -119,18 +119,18 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
     mark = wire.MARKS + counter
     call = "the env's constructor" if event == "create" else f"env.{event}"
     thread, steps, creates = roles.thread, event == "step", event == "create"
-    glance = glances.after(event, family)
+    sample = env_sampling.after(event, family)
 
     @functools.wraps(function)
     def observed(env: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (outer := thread.inside) is not None:
-            _holders.update({type(outer)} - {type(env)} if not creates else ())
+            _wrappers.update({type(outer)} - {type(env)} if not creates else ())
             return function(env, *args, **kwargs)
-        holds = not creates and type(env) in _holders
-        idle = (thread.building and not creates) or (holds and type(env) in _passers)
-        if (seat := None if idle else thread.seat or roles.current(event)) is None or holds:
-            return _through(seat, counter, family, function, env, *args, **kwargs)
-        number, cells = link.slot(seat)
+        wraps = not creates and type(env) in _wrappers
+        idle = (thread.building and not creates) or (wraps and type(env) in _passers)
+        if (identity := None if idle else thread.identity or roles.current(event)) is None or wraps:
+            return _through(identity, counter, family, function, env, *args, **kwargs)
+        number, cells = link.slot(identity)
         if thread.moves_on:
             thread.moves_on()
         if steps and snapshots.at_steps:
@@ -147,28 +147,28 @@ def _observed(function: Callable[..., Any], event: str, family: Family) -> Calla
                 order = orders.obey(link.tell("due", slot=number, event=event, env=id(env)), call)
             result = function(env, *args, **kwargs)
         except BaseException as error:
-            _raised(error, seat, number if steps else None)
+            _raised(error, identity, number if steps else None)
             raise
         finally:
             thread.inside = None
             cells[wire.BUSY] = 0
         cells[wire.STEPS if steps else wire.EPISODE] = cells[wire.STEPS] + steps
-        if glance:
+        if sample:
             thread.returned = result if snapshots.at_steps else None
-            glance(number, env, result if steps else kwargs)
+            sample(number, env, result if steps else kwargs)
         return orders.spoil(order, family, env, result) if order else result
 
     return observed
 
 
-def _raised(error: BaseException, seat: str, stepping: int | None) -> None:
+def _raised(error: BaseException, identity: str, stepping: int | None) -> None:
     if stepping is not None:
         sites.raised(stepping)
-    report(error, seat)
+    report(error, identity)
 
 
 def _through(
-    seat: str | None,
+    identity: str | None,
     counter: int,
     family: Family,
     function: Any,
@@ -177,21 +177,21 @@ def _through(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    """A holder's call. It is counted only if it turns out to make none of an inner env."""
-    if seat is None:
+    """A wrapper's call. It is counted only if it turns out to make none of an inner env."""
+    if identity is None:
         return function(env, *args, **kwargs)
     before = roles.thread.calls
     try:
         result = function(env, *args, **kwargs)
     except BaseException as error:
-        report(error, seat)
+        report(error, identity)
         raise
     if roles.thread.calls == before and type(env) not in _passers:
         roles.thread.calls += 1
-        cells = link.slot(seat)[1]
+        cells = link.slot(identity)[1]
         cells[counter] += 1
         cells[wire.STEPS] += wire.EVENTS[counter] == "step"
-        _holders.discard(type(env))
-    if wire.EVENTS[counter] == "step" and glances.after("step", family):
-        glances.observed(link.slot(seat)[0], family, env, result)
+        _wrappers.discard(type(env))
+    if wire.EVENTS[counter] == "step" and env_sampling.after("step", family):
+        env_sampling.observed(link.slot(identity)[0], family, env, result)
     return result

@@ -106,22 +106,22 @@ def record(event: str, **fields: Any) -> None:
     tell("event", event={"event": event, **fields})
 
 
-def slot(seat: str, **more: Any) -> tuple[int, Any]:
-    """The number and the cells of this process's slot for a seat, which is described in JSON."""
+def slot(identity: str, **more: Any) -> tuple[int, Any]:
+    """The number and the cells of this process's slot for an identity. See `roles`."""
     link = _link or _own()
-    if seat not in link.slots:
+    if identity not in link.slots:
         with link.lock:
             if link.cells is None:
                 with io.FileIO(link.run["counts"], "r+") as file:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
-            if seat not in link.slots:
+            if identity not in link.slots:
                 more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
                 more["rank"] = rank()
                 more["versions"] = _versions(more["packages"])
-                number = tell("join", driver=driver(), **json.loads(seat), **more)["slot"]
+                number = tell("join", driver=driver(), **json.loads(identity), **more)["slot"]
                 start = number * wire.SLOT
-                link.slots[seat] = number, link.cells[start : start + wire.SLOT]
-    found: tuple[int, Any] = link.slots[seat]
+                link.slots[identity] = number, link.cells[start : start + wire.SLOT]
+    found: tuple[int, Any] = link.slots[identity]
     return found
 
 

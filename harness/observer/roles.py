@@ -1,6 +1,6 @@
 """Which runner an env call is made for.
 
-A seat is described by a line of JSON. The supervisor gives it its name.
+An identity is a line of JSON that describes a runner. The supervisor gives the runner its name.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ SERVER = '{"role": "server"}'
 
 class _Thread(threading.local):
     #: Set while a framework works for one of several runners in this process.
-    seat: str | None = None
+    identity: str | None = None
     #: Set while a framework builds a runner, or tries an env out.
     building = False
     #: The env whose call is being counted, and how many calls have been.
@@ -43,13 +43,13 @@ _all_placed = False
 def inherit() -> None:
     global _own, launch
     launch = os.environ.get(wire.LAUNCH)
-    _own = SERVER if os.environ.get(wire.ROLE) == "server" else os.environ.get(wire.SEAT)
+    _own = SERVER if os.environ.get(wire.ROLE) == "server" else os.environ.get(wire.IDENTITY)
 
 
-def occupy(seat: str) -> None:
-    """This whole process, and any that it starts, works for that seat."""
+def assume(identity: str) -> None:
+    """This whole process, and any that it starts, has that identity."""
     global _own
-    _own = os.environ[wire.SEAT] = seat
+    _own = os.environ[wire.IDENTITY] = identity
 
 
 def place_all() -> None:
@@ -59,24 +59,24 @@ def place_all() -> None:
 
 def is_placed() -> bool:
     """Whether a framework has said which runner this thread works for."""
-    return bool(thread.seat or _own)
+    return bool(thread.identity or _own)
 
 
 def current(event: str) -> str | None:
-    seat = thread.seat or _own
-    if seat is not None:
-        return seat
+    identity = thread.identity or _own
+    if identity is not None:
+        return identity
     if _all_placed:
         return None
     # The parent of a vector env builds one just to read its spaces.
-    return None if event == "create" and os.getpid() == link.driver() else workers.seat()
+    return None if event == "create" and os.getpid() == link.driver() else workers.identity()
 
 
 @contextlib.contextmanager
-def working_for(seat: str | None, building: bool) -> Iterator[None]:
-    before = thread.seat, thread.building
-    thread.seat, thread.building = seat or thread.seat, building or thread.building
+def working_for(identity: str | None, building: bool) -> Iterator[None]:
+    before = thread.identity, thread.building
+    thread.identity, thread.building = identity or thread.identity, building or thread.building
     try:
         yield
     finally:
-        thread.seat, thread.building = before
+        thread.identity, thread.building = before

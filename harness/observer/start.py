@@ -7,7 +7,7 @@ import os
 
 from . import (
     changes,
-    glances,
+    env_sampling,
     handover,
     helpers,
     learning,
@@ -48,7 +48,7 @@ def start() -> None:
 
 
 def _after_fork() -> None:
-    for part in (link, sites, simulators, helpers, glances, learning, writing, snapshots):
+    for part in (link, sites, simulators, helpers, env_sampling, learning, writing, snapshots):
         part.forget()
     workers.after_fork()
     # A vector env forks its workers from inside the call that builds it, and they never return.

@@ -18,7 +18,7 @@ def before() -> None:
     snapshots.before_update()
     orders.obey(link.count("update"), "an update")
     if link.run()["progress"] == "updates":
-        number, cells = link.slot(workers.seat())
+        number, cells = link.slot(workers.identity())
         roles.thread.calls += 1
         cells[_STEP] += 1
         if cells[_STEP] >= cells[wire.MARKS + _STEP]:
@@ -30,5 +30,5 @@ def before() -> None:
 def after() -> None:
     link.slot(link.TRAINER)[1][wire.STEPS] += 1
     if link.run()["progress"] == "updates":
-        cells = link.slot(workers.seat())[1]
+        cells = link.slot(workers.identity())[1]
         cells[wire.SENT] = cells[wire.STEPS] = cells[wire.STEPS] + 1

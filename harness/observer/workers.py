@@ -21,9 +21,9 @@ _MOST = 2048
 
 
 class _Thread(threading.local):
-    seat: str | None = None
+    identity: str | None = None
     born: float | None = None
-    #: Whether the seat is this thread's alone.
+    #: Whether the identity is this thread's alone.
     own = False
 
 
@@ -46,19 +46,19 @@ def thread_began() -> None:
 
 
 def thread_ended(error: BaseException | None) -> None:
-    if _thread.own and _thread.seat:
-        _leave(_thread.seat, error)
+    if _thread.own and _thread.identity:
+        _leave(_thread.identity, error)
 
 
-def seat() -> str:
+def identity() -> str:
     tasks = sys.modules.get("asyncio.tasks")
     if tasks and tasks.events._get_running_loop() and (task := tasks.current_task()):
-        return _tasks.get(task) or _seat_task(task)
-    if _thread.seat is None:
+        return _tasks.get(task) or _join_task(task)
+    if _thread.identity is None:
         thread = threading.current_thread()
         name = None if thread is threading.main_thread() else work_of(thread)
-        _thread.seat, _thread.own = _join(name, time.monotonic() - (_thread.born or _born))
-    return _thread.seat
+        _thread.identity, _thread.own = _join(name, time.monotonic() - (_thread.born or _born))
+    return _thread.identity
 
 
 def process_pool() -> str:
@@ -76,7 +76,7 @@ def work_of(worker: Any) -> str:
     return str(getattr(target, "__name__", type(target).__name__))
 
 
-def _seat_task(task: Any) -> str:
+def _join_task(task: Any) -> str:
     taken, own = _join(work_of(task.get_coro()), 0.0)
     _tasks[task] = taken
     if own:
@@ -85,7 +85,7 @@ def _seat_task(task: Any) -> str:
 
 
 def _join(name: str | None, age: float) -> tuple[str, bool]:
-    """The seat of a thread or task with this name, or of the process, and whether it is its own."""
+    """The identity of a named thread or task, or of the process, and whether it is its own."""
     number = next(_numbers) if name else 0
     own = 0 < number <= _MOST
     pool = ".".join(filter(None, [process_pool(), name]))

@@ -27,7 +27,7 @@ class Tree:
         self.exited = threading.Event()
         self._chunks: collections.deque[tuple[float, bytes]] = collections.deque()
         self._keeper = Keeper.start(
-            module_command("harness.plugin.keeper"),
+            module_command("harness.plugin.process_parent"),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},

@@ -15,7 +15,7 @@ from rich.text import Text
 from harness.core.result import Result
 from harness.explore import outcomes
 from harness.explore.crashes import Mark, Strip
-from harness.explore.findings import Finding, briefly
+from harness.explore.findings import Problem, briefly
 from harness.explore.summary import Summary
 from harness.report.terminal import WIDTH
 from harness.report.text import answer, loss_lines, printable, protection_lines, steps_lost
@@ -26,11 +26,11 @@ _NO_FAILURE = ("recovered", "inconclusive")
 _PARTICULARS = r"\S*[\d/\\]\S*"
 
 
-def first_of(finding: Finding, results: Sequence[Result]) -> Result:
+def first_of(finding: Problem, results: Sequence[Result]) -> Result:
     return next(result for result in results if result.name == finding.runs[0])
 
 
-def outcomes_of(finding: Finding, results: Sequence[Result]) -> dict[str, list[str]]:
+def outcomes_of(finding: Problem, results: Sequence[Result]) -> dict[str, list[str]]:
     """Its runs, by what they showed. That is left empty where the finding has said it."""
     shown = {r.name: briefly(r.reason, r) for r in results if r.verdict not in _NO_FAILURE}
     own = {name: shown.get(name, "") for name in finding.runs}

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.core.judge.findings import NOT_APPLICABLE
+from harness.core.judge.check_results import NOT_APPLICABLE
 from harness.core.judge.table import VERDICTS
 from harness.core.result import Result
 from harness.core.units import show_rounded_size

@@ -18,7 +18,7 @@ from harness.core.errors import UsageError
 from harness.core.faults import KINDS, Fault, keys, parse_fault
 from harness.core.faults.network import Delay, NetworkFault
 from harness.strategies import drawing
-from harness.strategies.trajectory import Plan, Run, play
+from harness.strategies.trajectory import Rollout, Run, play
 
 #: Each try at shrinking a hang costs the whole timeout.
 _SHRINKING_SECONDS = 60
@@ -57,7 +57,7 @@ def check_trajectory(
     max_examples = _whole("max_examples", max_examples, 1)
     listed = None if actions is None else list(actions)
     trials = _Trials(
-        Plan(make_env, upstream, steps, listed, seed, keys.seconds(timeout)), may_raise
+        Rollout(make_env, upstream, steps, listed, seed, keys.seconds(timeout)), may_raise
     )
     if schedule is None:
         faults, musts = _faults_for(trials.control)
@@ -70,10 +70,10 @@ def check_trajectory(
 
 
 class _Trials:
-    def __init__(self, plan: Plan, may_raise: Any) -> None:
+    def __init__(self, rollout: Rollout, may_raise: Any) -> None:
         __tracebackhide__ = True
-        self._plan, self._may_raise = plan, may_raise
-        self.control = _control(plan)
+        self._rollout, self._may_raise = rollout, may_raise
+        self.control = _control(rollout)
         self.fired = 0
         self._passed: set[tuple[Fault, ...]] = set()
         # A failure is remembered, or one that depends on timing would end the search as flaky.
@@ -95,7 +95,7 @@ class _Trials:
         )
         smallest = None
         with contextlib.suppress(NoSuchExample):
-            chance = random.Random(self._plan.seed)
+            chance = random.Random(self._rollout.seed)
             smallest = hypothesis.find(
                 schedules.map(_parsed), self._fails, settings=settings, random=chance
             )
@@ -130,7 +130,7 @@ class _Trials:
         return schedule in self._failed
 
     def _run(self, schedule: tuple[Fault, ...]) -> Run:
-        run = play(self._plan, schedule, self.control)
+        run = play(self._rollout, schedule, self.control)
         if run.error is not None and not isinstance(run.error, Exception):
             raise run.error
         self.fired += bool(run.firings)
@@ -165,12 +165,12 @@ class _Trials:
         return mismatch
 
 
-def _control(plan: Plan) -> Run:
+def _control(rollout: Rollout) -> Run:
     """The fault-free run. It is made twice, as a difference means nothing if it never repeats."""
     __tracebackhide__ = True
     run = None
     for _ in range(2):
-        run = play(plan, expected=run)
+        run = play(rollout, expected=run)
         if run.error is not None:
             raise run.error
         if run.problem:
@@ -178,7 +178,7 @@ def _control(plan: Plan) -> Run:
             raise UsageError(f"even with no fault, {run.problem}. The check needs {need}")
     assert run is not None
     # `refuse` fires with no client in sight, so firings alone do not prove that there was one.
-    if not (run.exchanges or play(plan, [Delay(on="connect", duration=0.001)]).firings):
+    if not (run.exchanges or play(rollout, [Delay(on="connect", duration=0.001)]).firings):
         raise UsageError("nothing reached the proxy: make_env must use the URL that it is given")
     return run
 

@@ -106,9 +106,9 @@ def _able(kinds: Sequence[type[Fault]], values: Mapping[str, Any]) -> list[type[
     errors = {kind: _objection(kind, _fixed(kind, values)) for kind in kinds}
     able = [kind for kind, error in errors.items() if error is None]
     for name in values:
-        holders = [kind for kind in kinds if name in attrs.fields_dict(kind)]
-        if not set(holders) & set(able):
-            raise UsageError(errors[holders[0]])
+        with_key = [kind for kind in kinds if name in attrs.fields_dict(kind)]
+        if not set(with_key) & set(able):
+            raise UsageError(errors[with_key[0]])
     return able
 
 

@@ -18,7 +18,7 @@ from harness.inject.proxy import Exchange, FaultProxy, Firing
 
 
 @attrs.frozen
-class Plan:
+class Rollout:
     """What is the same in every run."""
 
     make_env: Callable[[str], Any]
@@ -68,28 +68,30 @@ class Run:
         self.exchanges.append(exchange)
 
 
-def play(plan: Plan, schedule: Sequence[Fault] = (), expected: Run | None = None) -> Run:
-    """Run the plan under a schedule, as far as its first difference from `expected`."""
+def play(rollout: Rollout, schedule: Sequence[Fault] = (), expected: Run | None = None) -> Run:
+    """Run the rollout under a schedule, as far as its first difference from `expected`."""
     run = Run()
-    with FaultProxy(plan.upstream, listener=run) as proxy:
+    with FaultProxy(rollout.upstream, listener=run) as proxy:
         for fault in schedule:
             proxy.inject(fault)
         # A client with no timeout can hang for good, and only another thread can walk away.
-        player = threading.Thread(target=_play, args=(plan, proxy, run, expected), daemon=True)
+        player = threading.Thread(target=_play, args=(rollout, proxy, run, expected), daemon=True)
         player.start()
-        while player.is_alive() and (left := run.called_at + plan.timeout - time.monotonic()) > 0:
+        while (
+            player.is_alive() and (left := run.called_at + rollout.timeout - time.monotonic()) > 0
+        ):
             player.join(left)
         if not run.over.is_set():
-            problem = f"{run.call} did not return within {units.show_duration(plan.timeout)}"
+            problem = f"{run.call} did not return within {units.show_duration(rollout.timeout)}"
             return attrs.evolve(run, error=None, problem=problem, hung=True)
     return run
 
 
-def _play(plan: Plan, proxy: FaultProxy, run: Run, expected: Run | None) -> None:
+def _play(rollout: Rollout, proxy: FaultProxy, run: Run, expected: Run | None) -> None:
     env = None
     try:
-        env = plan.make_env(proxy.url)
-        for number, values in enumerate(_calls(plan, env, run)):
+        env = rollout.make_env(proxy.url)
+        for number, values in enumerate(_calls(rollout, env, run)):
             run.moments.append(Moment(run.call, copy.deepcopy(values)))
             if expected and (found := _difference(values, expected.moments[number].values)):
                 run.problem = f"{run.call} returned {found}"
@@ -104,14 +106,14 @@ def _play(plan: Plan, proxy: FaultProxy, run: Run, expected: Run | None) -> None
             env.close()
 
 
-def _calls(plan: Plan, env: Any, run: Run) -> Iterator[dict[str, Any]]:
-    actions = plan.actions
+def _calls(rollout: Rollout, env: Any, run: Run) -> Iterator[dict[str, Any]]:
+    actions = rollout.actions
     if actions is None:
         space = copy.deepcopy(env.action_space)
-        space.seed(plan.seed)
-        actions = [space.sample() for _ in range(plan.steps)]
+        space.seed(rollout.seed)
+        actions = [space.sample() for _ in range(rollout.steps)]
     run.calling("the first reset")
-    yield {"observation": env.reset(seed=plan.seed)[0]}
+    yield {"observation": env.reset(seed=rollout.seed)[0]}
     for action in actions:
         run.steps += 1
         run.calling(f"step {run.steps}")

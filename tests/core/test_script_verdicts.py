@@ -213,12 +213,12 @@ def test_a_comparison_that_begins_in_the_controls_start_up_hides_no_lost_worker(
     assert story.train(60).verdict == "degraded"
 
 
-@pytest.mark.parametrize(("heir", "verdict"), [(False, "degraded"), (True, "recovered")])
-def test_a_control_that_was_slow_to_start_its_workers_hides_no_lost_one(heir, verdict):
+@pytest.mark.parametrize(("replacement", "verdict"), [(False, "degraded"), (True, "recovered")])
+def test_a_control_that_was_slow_to_start_its_workers_hides_no_lost_one(replacement, verdict):
     control = Script().train(40).start("runner3").train(20)
     story = Script(control, workers=3).train(2).kill()
 
-    assert (story.start() if heir else story).train(30).verdict == verdict
+    assert (story.start() if replacement else story).train(30).verdict == verdict
 
 
 def test_a_run_that_is_slow_to_start_its_workers_is_given_the_time():

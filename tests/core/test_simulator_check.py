@@ -54,11 +54,11 @@ def test_steps_that_go_on_without_it_are_degraded(steady):
     assert "the simulator sumo was lost" in story.result.reason
 
 
-def test_what_its_launcher_runs_next_is_no_heir(steady):
+def test_what_its_launcher_runs_next_is_no_replacement(steady):
     assert killed(steady).launch("a", "sleep").train(40).verdict == "degraded"
 
 
-def test_an_heir_must_last(steady):
+def test_a_replacement_must_last(steady):
     story = killed(steady).launch("a").train(3).end("a").train(40)
 
     assert (story.verdict, story.result.reason) == (
@@ -75,7 +75,7 @@ def test_one_that_is_frozen_for_good_is_lost_though_it_lives(steady):
     assert frozen().train(1).launch("a").train(12).verdict == "recovered"
 
 
-def test_a_new_one_at_each_reset_is_no_loop_and_no_heir_to_another_envs():
+def test_a_new_one_at_each_reset_is_no_loop_and_no_replacement_to_another_envs():
     control = Simulated().episodes(40)
     assert killed(control).launch("a").episodes(12).verdict == "recovered"
 

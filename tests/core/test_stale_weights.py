@@ -24,7 +24,7 @@ def history(*weights, fault=True, control=None):
 
 def is_stale(*weights, usual=("a", "b", "c")):
     run = Evidence.of(history(*weights, control=history(*usual, fault=False)))
-    return stale_weights.finding(run) is not None
+    return stale_weights.result(run) is not None
 
 
 @pytest.mark.parametrize(

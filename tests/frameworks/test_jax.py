@@ -58,7 +58,7 @@ class Training:
         self.monkeypatch.setattr(link, "record", lambda event, **fields: self.told.append(fields))
         self.monkeypatch.setattr(link, "run", lambda: {"progress": "steps", "compares": True})
         self.monkeypatch.setattr(link, "count", lambda event: {})
-        self.monkeypatch.setattr(link, "slot", lambda seat: (0, self.cells))
+        self.monkeypatch.setattr(link, "slot", lambda identity: (0, self.cells))
         self.monkeypatch.setattr(hooks, "_shared", {})
         self.monkeypatch.setattr(hooks, "StandIn", stand_in)
         hooks.install()

@@ -34,7 +34,7 @@ def told(torch, monkeypatch):
     monkeypatch.setattr(link, "record", lambda event, **fields: events.append(fields))
     monkeypatch.setattr(link, "run", lambda: {"progress": "steps"})
     monkeypatch.setattr(link, "count", lambda event: {})
-    monkeypatch.setattr(link, "slot", lambda seat: (0, cells))
+    monkeypatch.setattr(link, "slot", lambda identity: (0, cells))
     steps = importlib.import_module("torch.optim.optimizer")
     with (
         steps.register_optimizer_step_pre_hook(updates.uncompiled(updates.before_step)),

@@ -8,13 +8,13 @@ import pytest
 @pytest.mark.smoke
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 @pytest.mark.parametrize(
-    ("heir", "verdict", "status"),
+    ("replacement", "verdict", "status"),
     [("follows", "recovered", "passed"), ("stale", "degraded", "failed")],
 )
 def test_a_new_actor_of_a_vector_env_must_follow_the_learner(
-    training_check, script, heir, verdict, status
+    training_check, script, replacement, verdict, status
 ):
-    command = script("several_envs", heir)
+    command = script("several_envs", replacement)
 
     result = training_check("raise:at=600", command=command, hold=5, deadline=10)
 

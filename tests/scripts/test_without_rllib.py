@@ -27,7 +27,7 @@ def test_a_vector_env_waits_for_a_blocked_worker_for_ever(training_check, script
 
 
 def test_a_vector_env_that_is_rebuilt_recovers(training_check, script, start):
-    """The new workers come while an old one still has its seat."""
+    """The new workers come while an old one still has its name."""
     result = training_check(KILL, command=script("vector", start, "--rebuild=2"))
     assert (result.verdict, result.restarts) == ("recovered", 1)
 
@@ -43,7 +43,7 @@ def test_a_worker_that_is_respawned_recovers(training_check, script, start):
 
 
 def test_a_replacement_may_start_before_the_death_is_proved(training_check, script):
-    result = training_check("exit:at=20", command=script("quick_heir"))
+    result = training_check("exit:at=20", command=script("quick_replacement"))
     assert (result.verdict, result.restarts) == ("recovered", 1)
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from faults.naive_client import NaiveEnv
 from harness.core.errors import UsageError
 from harness.strategies import TrajectoryMismatch, check_trajectory, faults, schedules
-from harness.strategies.trajectory import Plan, play
+from harness.strategies.trajectory import Rollout, play
 from rl4rs_env import PlainEnv, RemoteEnv
 
 
@@ -173,8 +173,8 @@ class Slow(Shows):
 
 
 def test_the_timeout_is_for_each_call_and_not_for_the_episode():
-    plan = Plan(lambda _: Slow(0.05), "tcp://127.0.0.1:1", 45, None, seed=0, timeout=2)
-    run = play(plan)
+    rollout = Rollout(lambda _: Slow(0.05), "tcp://127.0.0.1:1", 45, None, seed=0, timeout=2)
+    run = play(rollout)
     assert (run.steps, run.problem, run.error) == (45, None, None)
 
 

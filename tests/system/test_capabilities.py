@@ -54,7 +54,7 @@ def test_a_capability_is_tried_once(monkeypatch):
 @pytest.mark.usefixtures("unmeasured")
 def test_a_trial_makes_its_fault_by_the_code_that_runs_use(monkeypatch):
     """So a fault that runs could not make is never said to work."""
-    wrong = host.Blow(order={"order": "exit", "code": 4})
+    wrong = host.Injection(order={"order": "exit", "code": 4})
     monkeypatch.setattr(host, "strike", lambda *_: wrong)
     assert missing("exit") == "exit: the process ended with exit status 4 instead"
 

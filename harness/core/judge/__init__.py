@@ -11,9 +11,9 @@ losses       which parts of its state it came back without
 suspects     which variables the snapshots around a restart show to have gone back
 variables    which of those are lost, after their trials
 liveness     whether something is overdue that the control does regularly
-checks/      one question a file, each answered with a finding
+checks/      one question a file, each answered with a result
 obligations  which checks must be able to tell, for a run to be recovered
-table        the verdict that the findings come to
+table        the verdict that the results come to
 verdict      asks the checks, and says when their answer can no longer change
 startup      what a script does before its first step, and how long that is waited for
 control      whether a fault-free run has passed, and has gone far enough

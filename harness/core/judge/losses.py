@@ -1,4 +1,4 @@
-"""Which parts of its state a resumed holder came back without.
+"""Which parts of its state a resumed component came back without.
 
 Only a change that the script does not make by itself is a loss. So each part is also followed
 through the control, and through this run up to the first strike.
@@ -43,8 +43,8 @@ def in_all(evidence: Evidence) -> list[Loss]:
 def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     """What it lost, and the names of the parts of which that cannot be told."""
     start, saved = resume.start, resume.origin or resume.former[-1]
-    first = next(look for look in evidence.all(State) if look.shape == start.shape)
-    later = [look for look in evidence.holders[start.holder] if look.t >= start.t]
+    first = next(snapshot for snapshot in evidence.all(State) if snapshot.shape == start.shape)
+    later = [snapshot for snapshot in evidence.snapshots[start.component] if snapshot.t >= start.t]
     lost: dict[str, Loss] = {}
     unknown: list[str] = []
     kept: set[str] = set()
@@ -54,12 +54,12 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
         moves = _moves(evidence, start.shape, key)
         # An unseen schedule that was not restored shows only once it has set the rate again.
         unplaced = before.moves == "rate" and f"{name}/place" not in saved.parts
-        looks = later[: REPEATS if unplaced else 1]
+        snapshots = later[: REPEATS if unplaced else 1]
         if name.startswith("module:") and key not in start.parts:
             # Its weights are held by other modules than they were.
             unknown.append(name)
             continue
-        for after in (_part_of(look, key) for look in looks):
+        for after in (_part_of(snapshot, key) for snapshot in snapshots):
             judge = _is_lost if resume.origin else _is_reset
             answer = judge(before, after, first.parts.get(key, Part()), moves)
             if answer or (resume.from_scratch and name == "weights"):
@@ -73,16 +73,16 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     return list(lost.values()), [name for name in dict.fromkeys(unknown) if name not in told]
 
 
-def _part_of(look: State, key: str) -> Part:
+def _part_of(snapshot: State, key: str) -> Part:
     """A script may have another name for a tensor that it has loaded. Its place is the same."""
     kind, place = key.partition(":")[0], key.rpartition("/")[2]
     renamed = (
         part
-        for other, part in look.parts.items()
+        for other, part in snapshot.parts.items()
         if other.startswith(kind) and other.endswith(f"/{place}")
     )
     nothing = Part(level=0.0)
-    return look.parts.get(key) or (next(renamed, nothing) if kind == "parameter" else nothing)
+    return snapshot.parts.get(key) or (next(renamed, nothing) if kind == "parameter" else nothing)
 
 
 class _Move(NamedTuple):
@@ -155,19 +155,21 @@ def _pairs(run: Evidence, shape: str, until: float) -> list[tuple[State, State]]
 
 
 def _in_succession(run: Evidence, shape: str, until: float) -> Iterator[tuple[State, State]]:
-    """Each look with the next at its holder, or at the one that its process made in its place."""
-    looks = [look for look in run.all(State) if look.shape == shape and look.t < until]
+    """Each snapshot with the next of its component, or of the one that was made in its place."""
+    snapshots = [
+        snapshot for snapshot in run.all(State) if snapshot.shape == shape and snapshot.t < until
+    ]
     latest: dict[str, State] = {}
-    for look in looks:
-        if look.holder not in latest:
-            ended = (x for x in reversed(latest.values()) if x.pid == look.pid)
+    for snapshot in snapshots:
+        if snapshot.component not in latest:
+            ended = (x for x in reversed(latest.values()) if x.pid == snapshot.pid)
             for former in ended:
                 if not any(
-                    x.t > look.t and x.moment in ("sample", "next")
-                    for x in run.holders[former.holder]
+                    x.t > snapshot.t and x.moment in ("sample", "next")
+                    for x in run.snapshots[former.component]
                 ):
-                    yield former, look
+                    yield former, snapshot
                 break
         else:
-            yield latest[look.holder], look
-        latest[look.holder] = look
+            yield latest[snapshot.component], snapshot
+        latest[snapshot.component] = snapshot

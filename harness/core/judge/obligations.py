@@ -12,7 +12,7 @@ import attrs
 
 from harness.core.judge import restarts
 from harness.core.judge.case import Case
-from harness.core.judge.findings import NOT_CHECKED, Finding
+from harness.core.judge.check_results import NOT_CHECKED, CheckResult
 from harness.core.judge.table import TOO_SOON, UNCHECKED
 
 
@@ -47,14 +47,14 @@ _OWED: dict[str, tuple[Callable[[Case], bool], str]] = {
 }
 
 
-def applied(case: Case, name: str, finding: Finding) -> Finding:
-    """A check's last finding, with what follows if it was owed and could not tell."""
-    if name not in _OWED or finding.status != NOT_CHECKED or finding.excused:
-        return finding
+def applied(case: Case, name: str, result: CheckResult) -> CheckResult:
+    """A check's last result, with what follows if it was owed and could not tell."""
+    if name not in _OWED or result.status != NOT_CHECKED or result.excused:
+        return result
     is_owed, why = _OWED[name]
-    if finding.row != TOO_SOON and not is_owed(case):
-        return finding
+    if result.row != TOO_SOON and not is_owed(case):
+        return result
     allowed = name in case.evidence.plan.allow_unchecked
     told = {"owed": why if is_owed(case) else "it was due", "allowed": allowed}
-    row = None if allowed else finding.row or UNCHECKED
-    return attrs.evolve(finding, row=row, evidence={**finding.evidence, **told})
+    row = None if allowed else result.row or UNCHECKED
+    return attrs.evolve(result, row=row, evidence={**result.evidence, **told})

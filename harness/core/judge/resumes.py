@@ -1,7 +1,7 @@
 """Where training that started again came from: a checkpoint, nothing, or somewhere unseen.
 
-A holder of learnt state is looked at as it starts, and at each save. So the look that a start
-resembles is the point that training went back to.
+Each component that has learnt state gets a snapshot as it starts, and at each save. Matching the
+restarted state to an earlier snapshot shows which checkpoint was restored.
 """
 
 from __future__ import annotations
@@ -23,30 +23,34 @@ _AT_WORK = ("start", "next", "sample")
 
 @attrs.frozen(eq=False)
 class Resume:
-    """One holder's taking over from another, or its going on after a load."""
+    """A component takes over from another, or goes on after a load."""
 
     start: State
-    #: The looks at the holder that it follows, up to then.
+    #: The snapshots of the component that it follows, up to then.
     former: list[State]
     #: When the work was started again. Steps after that are no part of what was lost.
     again: float
-    #: The look whose state it has. None if it has none that was seen.
+    #: The snapshot whose state it has. None if it has none that was seen.
     origin: State | None = None
     from_scratch: bool = False
 
     @property
     def leads(self) -> bool:
-        """Whether it has weights. Other holders only go along with those that do."""
+        """Whether it has weights. Other components only go along with those that do."""
         return _has_weights(self.start)
 
 
-def _has_weights(look: State) -> bool:
-    return look.late or "weights" in look.parts
+def _has_weights(snapshot: State) -> bool:
+    return snapshot.late or "weights" in snapshot.parts
 
 
 def learners_at_work(run: Evidence) -> list[State]:
-    """The looks at holders with weights that were taken as they made an update."""
-    return [look for look in run.all(State) if look.moment in _AT_WORK and _has_weights(look)]
+    """The snapshots of components with weights, taken as they made an update."""
+    return [
+        snapshot
+        for snapshot in run.all(State)
+        if snapshot.moment in _AT_WORK and _has_weights(snapshot)
+    ]
 
 
 def kept_its_weights(evidence: Evidence, resume: Resume) -> bool:
@@ -64,18 +68,18 @@ def _outlived(evidence: Evidence, resume: Resume) -> bool:
 
 @functools.lru_cache(maxsize=4)
 def _routine(control: Evidence | None) -> set[str]:
-    """The shapes of the holders that follow each other with no fault."""
+    """The shapes of the components that follow each other with no fault."""
     return {resume.start.shape for resume in _successions(control, 0.0)} if control else set()
 
 
 def of(evidence: Evidence) -> list[Resume]:
     """Those since the first strike, but for what the script does anyway."""
-    looks = len(evidence.all(State))
-    return _of(evidence, evidence.control, looks) if evidence.firings else []
+    snapshots = len(evidence.all(State))
+    return _of(evidence, evidence.control, snapshots) if evidence.firings else []
 
 
 @functools.lru_cache(maxsize=4)
-def _of(evidence: Evidence, control: Evidence | None, looks: int) -> list[Resume]:
+def _of(evidence: Evidence, control: Evidence | None, snapshots: int) -> list[Resume]:
     """The last two arguments tell the cache when the answer can have changed."""
     routine, troubles = _routine(control), _troubles(evidence)
     found = []
@@ -97,7 +101,7 @@ def _is_loaded_later(evidence: Evidence, resume: Resume) -> bool:
     start = resume.start
     updates = (x.t for x in learners_at_work(evidence) if x.pid == start.pid)
     first_update = next(updates, math.inf)
-    later = (x for x in evidence.holders[start.holder] if start.t < x.t < first_update)
+    later = (x for x in evidence.snapshots[start.component] if start.t < x.t < first_update)
     return any(each.moment == "load" for each in later)
 
 
@@ -107,30 +111,31 @@ def _successions(run: Evidence, since: float) -> list[Resume]:
     for start in run.all(State):
         if start.moment != "start" or start.t < since:
             continue
-        own = [look for look in run.holders[start.holder] if look.t < start.t]
+        own = [snapshot for snapshot in run.snapshots[start.component] if snapshot.t < start.t]
         own *= _last_at_work(own) > -math.inf
         vacant = [
-            looks
-            for name, looks in run.holders.items()
-            if looks[0].shape == start.shape and name not in followed
-            if -math.inf < _last_at_work(looks) < start.t and not _is_beside(run, start, looks)
+            snapshots
+            for name, snapshots in run.snapshots.items()
+            if snapshots[0].shape == start.shape and name not in followed
+            if -math.inf < _last_at_work(snapshots) < start.t
+            and not _is_beside(run, start, snapshots)
         ]
         # Of twins, such as two critics, each follows the one that it resembles.
         former = own or max(vacant, key=lambda x: (_likeness(start, x), x[-1].t), default=[])
         if former:
-            followed |= {former[0].holder} - {start.holder}
+            followed |= {former[0].component} - {start.component}
             again = max((event.t for event in restarts if event.t < start.t), default=0.0)
             found.append(Resume(start, former, max(again, _last_at_work(former))))
     return found
 
 
-def _is_beside(run: Evidence, start: State, looks: list[State]) -> bool:
-    """Another trial, whose process was at work before this holder stopped, is not its heir."""
-    if len(run.algorithms) < 2 or start.pid == looks[0].pid:
+def _is_beside(run: Evidence, start: State, snapshots: list[State]) -> bool:
+    """Another trial, whose process was at work before this one stopped, does not replace it."""
+    if len(run.algorithms) < 2 or start.pid == snapshots[0].pid:
         return False
     return any(
-        each[0].pid == start.pid and each[0].t < _last_at_work(looks)
-        for each in run.holders.values()
+        each[0].pid == start.pid and each[0].t < _last_at_work(snapshots)
+        for each in run.snapshots.values()
     )
 
 
@@ -146,28 +151,36 @@ def _troubles(run: Evidence) -> list[float]:
     return [life.t for life in deaths] + [event.t for kind in kinds for event in run.all(kind)]
 
 
-def _last_at_work(looks: list[State]) -> float:
-    return next((look.t for look in reversed(looks) if look.moment in _AT_WORK), -math.inf)
+def _last_at_work(snapshots: list[State]) -> float:
+    return next(
+        (snapshot.t for snapshot in reversed(snapshots) if snapshot.moment in _AT_WORK), -math.inf
+    )
 
 
 def _same(name: str, one: State, other: State) -> bool:
-    parts = [look.parts.get(name) for look in (one, other)]
+    parts = [snapshot.parts.get(name) for snapshot in (one, other)]
     digests = {part and part.digest for part in parts}
     return len(digests) == 1 and None not in digests
 
 
-def _likeness(start: State, looks: list[State]) -> bool:
-    return any(_same("weights", start, look) for look in looks)
+def _likeness(start: State, snapshots: list[State]) -> bool:
+    return any(_same("weights", start, snapshot) for snapshot in snapshots)
 
 
 def _earlier(evidence: Evidence, resume: Resume) -> list[State]:
-    """The looks that it can have come from. A newcomer's, before it has worked, are not such."""
+    """The snapshots that it can have come from: not a new component's, before its first work."""
     start, since, found = resume.start, _last_at_work(resume.former), []
-    for looks in evidence.holders.values():
-        begun = next((look.t for look in looks if look.moment in _AT_WORK), math.inf)
-        first = begun if looks[0].t > since else 0.0
-        found += [look for look in looks if look.shape == start.shape and first <= look.t < start.t]
-    return sorted(found, key=lambda look: look.t)
+    for snapshots in evidence.snapshots.values():
+        begun = next(
+            (snapshot.t for snapshot in snapshots if snapshot.moment in _AT_WORK), math.inf
+        )
+        first = begun if snapshots[0].t > since else 0.0
+        found += [
+            snapshot
+            for snapshot in snapshots
+            if snapshot.shape == start.shape and first <= snapshot.t < start.t
+        ]
+    return sorted(found, key=lambda snapshot: snapshot.t)
 
 
 def _traced(evidence: Evidence, resume: Resume) -> Resume:
@@ -175,7 +188,7 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
     earlier = _earlier(evidence, resume)
     for name in ("weights", "optimizer"):
         # A run with fixed seeds comes to the same state in each life. The earliest life made it.
-        if same := [look for look in earlier if _same(name, start, look)]:
+        if same := [snapshot for snapshot in earlier if _same(name, start, snapshot)]:
             origin = max(same, key=functools.partial(_nearness, start))
             untrained = _same("weights", origin, earlier[0])
             # Before it trains, a script may write a checkpoint, or only its settings.
@@ -189,10 +202,10 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
     return attrs.evolve(resume, from_scratch=start.new and not _outlived(evidence, resume))
 
 
-def _nearness(start: State, look: State) -> tuple[bool, bool, float]:
-    """Of looks with the same weights, the one that a holder has most likely come from."""
-    own_load = look.moment == "load" and look.holder == start.holder
-    return own_load or look.moment == "save", look.moment in ("save", "load"), look.t
+def _nearness(start: State, snapshot: State) -> tuple[bool, bool, float]:
+    """Of snapshots with the same weights, the one that a component has most likely come from."""
+    own_load = snapshot.moment == "load" and snapshot.component == start.component
+    return own_load or snapshot.moment == "save", snapshot.moment in ("save", "load"), snapshot.t
 
 
 def _by_its_load(evidence: Evidence, resume: Resume, earlier: list[State]) -> Resume:
@@ -201,16 +214,18 @@ def _by_its_load(evidence: Evidence, resume: Resume, earlier: list[State]) -> Re
     read = [evidence.save_read_by(load) for load in loads]
     for save in reversed(read):
         if save and save.ended is not None:
-            return attrs.evolve(resume, origin=_look_at(save, earlier))
+            return attrs.evolve(resume, origin=_snapshot_at(save, earlier))
     # Without a load, only a new driver is sure to have had nothing handed to it.
     anew = any(since < life.born < until for life in evidence.lives("driver"))
     seen = None not in read and any(save.began < until for save in evidence.saves.values())
     return attrs.evolve(resume, from_scratch=anew and seen)
 
 
-def _look_at(save: Save, looks: list[State]) -> State | None:
+def _snapshot_at(save: Save, snapshots: list[State]) -> State | None:
     until = save.ended or save.began
-    taken = [look for look in looks if look.moment == "save" and look.t <= until]
+    taken = [
+        snapshot for snapshot in snapshots if snapshot.moment == "save" and snapshot.t <= until
+    ]
     return taken[-1] if taken else None
 
 
@@ -226,38 +241,42 @@ def _beside(evidence: Evidence, resume: Resume, leaders: list[Resume]) -> Resume
     if leader.origin is None or leader.origin.moment != "save":
         return resume
     anchor = leader.origin
-    saved = [look for look in _earlier(evidence, resume) if look.moment == "save"]
+    saved = [snapshot for snapshot in _earlier(evidence, resume) if snapshot.moment == "save"]
     place = _made_after(start, leader.start)
 
-    def distance(look: State) -> tuple[bool, bool, float]:
-        """Each member of a population has a holder of this shape, and one save looks at all."""
-        return look.pid != anchor.pid, _made_after(look, anchor) != place, abs(look.t - anchor.t)
+    def distance(snapshot: State) -> tuple[bool, bool, float]:
+        """Each member of a population has a component of this shape, and one save covers all."""
+        return (
+            snapshot.pid != anchor.pid,
+            _made_after(snapshot, anchor) != place,
+            abs(snapshot.t - anchor.t),
+        )
 
     return attrs.evolve(resume, origin=min(saved, key=distance, default=None))
 
 
-def _made_after(look: State, other: State) -> int | None:
-    """By how many holders of their process, which numbers them as it meets them."""
-    own, others = (each.holder.rpartition("/")[2] for each in (look, other))
-    known = look.pid == other.pid and own.isdigit() and others.isdigit()
+def _made_after(snapshot: State, other: State) -> int | None:
+    """By how many components of their process, which numbers them as it meets them."""
+    own, others = (each.component.rpartition("/")[2] for each in (snapshot, other))
+    known = snapshot.pid == other.pid and own.isdigit() and others.isdigit()
     return int(own) - int(others) if known else None
 
 
 def _is_unmoved(resume: Resume) -> bool:
-    """A file was read, and the holder went on as it was."""
+    """A file was read, and the component went on as it was."""
     origin, start = resume.origin, resume.start
-    if not origin or origin.moment != "load" or origin.holder != start.holder:
+    if not origin or origin.moment != "load" or origin.component != start.component:
         return False
     exact = (name for name, part in origin.parts.items() if part.moves == "exact")
     kept = all(start.parts.get(name) == origin.parts[name] for name in exact)
     return kept and origin.t > _last_at_work(resume.former)
 
 
-def save_of(evidence: Evidence, look: State) -> Save | None:
-    """The save that a look was taken for."""
-    later = [save for save in evidence.whole_saves() if (save.ended or 0.0) >= look.t]
-    own = [save for save in later if save.pid == look.pid]
-    return next(iter(own or later), None) if look.moment == "save" else None
+def save_of(evidence: Evidence, snapshot: State) -> Save | None:
+    """The save that a snapshot was taken for."""
+    later = [save for save in evidence.whole_saves() if (save.ended or 0.0) >= snapshot.t]
+    own = [save for save in later if save.pid == snapshot.pid]
+    return next(iter(own or later), None) if snapshot.moment == "save" else None
 
 
 def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
@@ -268,10 +287,10 @@ def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
     if not (origin and taken and (origin in resume.former or _likeness(origin, resume.former))):
         return None
     for save in reversed(evidence.whole_saves()):
-        look = _look_at(save, resume.former)
+        snapshot = _snapshot_at(save, resume.former)
         if save.pid == taken.pid or save.pid == resume.former[-1].pid:
-            newer = look and origin.t < look.t and origin.parts != look.parts
-            newer = newer and look and not _same("weights", origin, look)
+            newer = snapshot and origin.t < snapshot.t and origin.parts != snapshot.parts
+            newer = newer and snapshot and not _same("weights", origin, snapshot)
             # One that was under way with it is the same checkpoint, or another rank's part of it.
             if (
                 newer

@@ -1,4 +1,4 @@
-"""The verdict that a run's findings come to: that of the first row that any of them leads to."""
+"""The verdict that the results of the checks come to: the first row that any leads to."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from harness.core.judge.findings import Finding
+from harness.core.judge.check_results import CheckResult
 
 #: From the worst to the best. `inconclusive` stands apart.
 VERDICTS = (
@@ -47,25 +47,25 @@ class Judgement:
     verdict: str
     reason: str
     #: By the names of their checks.
-    findings: Mapping[str, Finding] = attrs.Factory(dict)
+    results: Mapping[str, CheckResult] = attrs.Factory(dict)
 
     @property
     def missing_evidence(self) -> list[str]:
         """The owed checks that could not tell, if nothing else kept the run from `recovered`."""
-        rows = {name: finding.row for name, finding in self.findings.items() if finding.row}
+        rows = {name: result.row for name, result in self.results.items() if result.row}
         return list(rows) if set(rows.values()) == {UNCHECKED} else []
 
 
-def rank(finding: Finding) -> int:
-    return list(ROWS).index(finding.row) if finding.row else len(ROWS)
+def rank(result: CheckResult) -> int:
+    return list(ROWS).index(result.row) if result.row else len(ROWS)
 
 
-def judgement_of(findings: Mapping[str, Finding]) -> Judgement:
-    """Of two findings in one row, the first gives the reason."""
-    worst = min(findings.values(), key=rank)
+def judgement_of(results: Mapping[str, CheckResult]) -> Judgement:
+    """Of two results in one row, the first gives the reason."""
+    worst = min(results.values(), key=rank)
     if worst.row is None:
-        return Judgement("recovered", findings["hold"].reason, findings)
-    judgement = Judgement(ROWS[worst.row], worst.reason, findings)
+        return Judgement("recovered", results["hold"].reason, results)
+    judgement = Judgement(ROWS[worst.row], worst.reason, results)
     if names := judgement.missing_evidence:
         lack = f"{worst.evidence['owed']}, and {names[0]} was not checked: {worst.reason}"
         options = " ".join(f"--allow-unchecked {name}" for name in names)

@@ -9,7 +9,7 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.history.events import Variable
 from harness.core.judge import familiar_names, losses, resumes
-from harness.core.judge.findings import Finding, failed, not_checked, passed, warning
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed, warning
 
 _NOT_EXACTLY = (
     "--exact needs the first updates after the save, and they were not seen; strike later after it"
@@ -113,7 +113,7 @@ def to_mend(evidence: Evidence) -> list[Variable]:
     return [each for each in found if not _may_be_lost(each, evidence)]
 
 
-def finding(evidence: Evidence, otherwise: str) -> Finding:
+def result(evidence: Evidence, otherwise: str) -> CheckResult:
     """For a restart of which no known part was lost that may not be."""
     compared, plan = evidence.last(events.Compared), evidence.plan
     if compared is None:
@@ -149,7 +149,7 @@ def _proof(names: list[str], tried: events.Tried) -> str:
     return f", which changes its updates{when}"
 
 
-def _warning(evidence: Evidence, compared: events.Compared) -> Finding | None:
+def _warning(evidence: Evidence, compared: events.Compared) -> CheckResult | None:
     """Of what starts anew, and may matter."""
     tried = _tried(evidence)
     if (best := compared.worse_best) and not _is_allowed(best.name, evidence):

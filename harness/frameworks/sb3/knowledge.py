@@ -178,7 +178,7 @@ def _resume(scene: Scene, patch: Patch) -> None:
     newest = edits.fresh("newest")
     found = f'sorted(Path({folder}).glob("*_steps.zip"), key=os.path.getmtime)[-1:]'
     lines = [f"{model} = type({model}).load({newest}, {model}.get_env())"]
-    parts = (name for look in scene.evidence.all(State) for name in look.parts)
+    parts = (name for snapshot in scene.evidence.all(State) for name in snapshot.parts)
     for kind in sorted({name.partition(":")[0] for name in parts} & set(_KEPT)):
         edits.define(_BESIDE)
         edits.set_keyword(callback, f"save_{_KEPT[kind][0]}", "True")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from ...observer import changes, connections, glances, lifetime, link
+from ...observer import changes, connections, env_sampling, lifetime, link
 from ...observer.imports import when_imported
 from ...observer.patching import around
 from ...observer.saves import names
@@ -21,7 +21,7 @@ def install() -> None:
         when_imported("torch.optim.optimizer", updates.install)
         when_imported("torch.optim.lr_scheduler", updates.install_schedules)
         when_imported("torch.nn.modules.module", modules.install)
-        when_imported("torch.nn", lambda _: glances.acting.append(acting.begin))
+        when_imported("torch.nn", lambda _: env_sampling.acting.append(acting.begin))
         when_imported("torch.serialization", saving.install)
         names.bystanders |= {"torch._dynamo", "torch._inductor", "torch._functorch", "triton"}
 

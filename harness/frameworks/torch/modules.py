@@ -37,7 +37,7 @@ def install(module: Any) -> None:
 
 
 def is_being_recorded() -> bool:
-    """By `torch.compile` or into a CUDA graph, neither of which can hold a look at the weights."""
+    """By `torch.compile` or into a CUDA graph, neither of which can hold a read of the weights."""
     torch = sys.modules["torch"]
     compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
     cuda = getattr(torch, "cuda", None)

@@ -18,7 +18,7 @@ _MEMORYLESS = ("LambdaLR", "ExponentialLR", "MultiplicativeLR")
 
 
 class _Known:
-    """What does not change from one look to the next. It keeps nothing alive."""
+    """What does not change from one snapshot to the next. It keeps nothing alive."""
 
     def __init__(self, tensors: list[Any]) -> None:
         self.ids = list(map(id, tensors))

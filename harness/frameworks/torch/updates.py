@@ -88,8 +88,8 @@ def _only_sets_up(optimizer: Any) -> bool:
 
 def _made(method: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
     method(optimizer, *args, **kwargs)
-    learning.holder_of(optimizer, "torch", state.describe)
-    # Lazy layers have no values yet. If they still have none at a look, that says so.
+    learning.component_of(optimizer, "torch", state.describe)
+    # Lazy layers have no values yet. If they still have none at a snapshot, it says so.
     with contextlib.suppress(Exception):
         state.as_made[optimizer] = fingerprint(state.tensors_of(optimizer))[0]
 

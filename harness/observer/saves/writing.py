@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 #: A save is over when nothing of it has been open for this long.
 _QUIET = 1.0
-_LOOK_EVERY = 0.02
+_POLL_EVERY = 0.02
 _MOST_SIZES = 64
 #: It takes long to tell of each file, so from this many on, their folder is told of.
 _MANY_FILES = 16
@@ -122,7 +122,7 @@ class _Save:
 
     def watch(self) -> None:
         while not self.is_over:
-            time.sleep(_LOOK_EVERY)
+            time.sleep(_POLL_EVERY)
             if self.lock.acquire(blocking=False):
                 try:
                     self.end_if_done()

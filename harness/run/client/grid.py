@@ -27,7 +27,7 @@ Cell = Callable[[int, Follower], Result]
 #: Whether the plan with this number may start now.
 Ready = Callable[[int], bool]
 
-_LOOK = 0.1
+_POLL = 0.1
 #: Free memory that one more run is given.
 _ROOM = 3 * 2**30
 _BUSY_PERCENT = 70
@@ -87,7 +87,7 @@ def run_cells(
                     fired = threading.Event()
                     running[pool.submit(cell, number, _setter(fired))] = number, fired
                 first = concurrent.futures.FIRST_COMPLETED
-                for future in concurrent.futures.wait(running, _LOOK, first).done:
+                for future in concurrent.futures.wait(running, _POLL, first).done:
                     yield running.pop(future)[0], future.result()
         except BaseException:
             interrupt()

@@ -104,8 +104,8 @@ def _for_losses(
     if kept:
         each_once = {(x.name, x.key): x for found in kept.values() for x in found}
         # An object's state has its attributes in it.
-        holders = [f".{key or name}." for name, key in each_once]
-        outer = [x for x in each_once.values() if not any(y in f".{x.name}" for y in holders)]
+        prefixes = [f".{key or name}." for name, key in each_once]
+        outer = [x for x in each_once.values() if not any(y in f".{x.name}" for y in prefixes)]
         yield list(kept), parts.remedy(scene, outer)
     if unplaced:
         sentence = (

@@ -18,7 +18,7 @@ from harness.core.evidence import Evidence
 from harness.core.faults import parse_fault
 from harness.core.history import events
 from harness.core.judge.table import PASSED
-from harness.core.plan import Plan, Trial, own_folder
+from harness.core.plan import Plan, RestartTrial, own_folder
 from harness.core.roles import Save
 from harness.explore.outcomes import Restart
 from harness.explore.saving import Image, Log, named
@@ -160,7 +160,7 @@ class Restarts:
         wait = self._time_between_saves() if saves else None
         needs = max(0.0, update.t - first if update else 0.0) + (wait or 0.0)
         startup, patience = (_SLOWER * seconds + _MARGIN for seconds in (first, needs))
-        trial = Trial(
+        trial = RestartTrial(
             image=str(path),
             startup=startup + (self._plan.deadline or 0.0),
             patience=patience,

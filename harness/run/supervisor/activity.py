@@ -34,9 +34,9 @@ class Activity:
         self._recorder, self._lives, self._inbox, self._seen = recorder, lives, inbox, seen
         self._turns: dict[int, int] = {}
         self._shares: dict[str, scheduling.Share] | None = None
-        threading.Thread(target=self._look_until_the_end, daemon=True).start()
+        threading.Thread(target=self._poll_until_the_end, daemon=True).start()
 
-    def _look_until_the_end(self) -> None:
+    def _poll_until_the_end(self) -> None:
         evidence, looking, weighing = self._recorder.evidence, Pacer(100), Pacer(60)
         counting, turns = Pacer(200), itertools.cycle(range(4))
         while evidence.end is None:

@@ -40,7 +40,7 @@ class Connections:
 
         steps, limit = steps_begun(self._counts), time.monotonic() + _STARTING_TIME
 
-        def look() -> None:
+        def identify() -> None:
             if not ((own := _is_own(port)) or message["made"]):
                 message.answer()
                 # A library connects when it can, and it has once steps follow each other.
@@ -53,7 +53,7 @@ class Connections:
 
         # The env waits, so that its script cannot end before the event is on its way.
         message.held = True
-        in_background(self._inbox, look, lambda _: None)
+        in_background(self._inbox, identify, lambda _: None)
 
 
 def _is_own(port: int) -> bool:

@@ -51,9 +51,9 @@ class Files:
     def seen(self, path: str) -> str:
         return self._protection.seen(path) if self._protection else path
 
-    def as_workload(self, look: Callable[[], T]) -> T:
+    def as_workload(self, read: Callable[[], T]) -> T:
         """Call a function that is to find the files as the workload does."""
-        return self._protection.in_view(look) if self._protection else look()
+        return self._protection.in_view(read) if self._protection else read()
 
     def briefing(self) -> dict[str, Any]:
         """For the observer: whether it has to tell of each change, and where other runs write."""

@@ -55,7 +55,7 @@ class Injector:
         self._undos: list[Callable[[], None]] = []
         self._to_look: set[int] = set()
         self._events: dict[int, str] = {}
-        #: Whether a blow is being dealt, or a death awaited.
+        #: Whether a injection is being dealt, or a death awaited.
         self.striking = False
         #: The next step that the proxy must hear of.
         self.step_awaited: Callable[[], int | None] = lambda: None
@@ -111,7 +111,7 @@ class Injector:
 
     def _more(self, message: Message) -> None:
         for strike in self._watched:
-            if strike.blow.order and strike.victims[0].pid == message.pid:
+            if strike.injection.order and strike.victims[0].pid == message.pid:
                 strike.held, message.held = message, True
                 return
         if message["slot"] in self._events:
@@ -140,7 +140,7 @@ class Injector:
     def _begin(self, strike: Strike, message: Message, go_on: Callable[[], None]) -> bool:
         """False if it cannot be dealt at this call."""
         target, obedient = strike.fault.target, host.needs_obedience(strike.fault)
-        strike.slot = slot = self._victims.seat_of(target, strike.slot)
+        strike.slot = slot = self._victims.slot_of(target, strike.slot)
         whole_job = strike.fault.family == "job"
         strike.victims = self._victims.find(target, slot, message.fields.get("env"), whole_job)
         if obedient and "runner" in target and slot.runner:
@@ -184,7 +184,7 @@ class Injector:
         own = (slot for slot in self._counts.present() if slot.pid == message.pid and slot.learns)
         strike.slot, strike.where = next(own, None) or Slot.of_a_writer(message.pid), f", {where}"
 
-    def ask_to_look(self) -> None:
+    def ask_for_snapshots(self) -> None:
         """Each learner is to look at its state when it next trains, as it has just been saved."""
         self._to_look = {slot.pid for slot in self._counts.present() if slot.updates}
         self.set_marks()
@@ -203,29 +203,31 @@ class Injector:
         def deal() -> int:
             if len(self._recorder.evidence.firings) == 1:
                 self.before_second_strike()
-            strike.blow = blow = host.strike(strike.fault, strike.victims, strike.obeys(message))
+            strike.injection = injection = host.strike(
+                strike.fault, strike.victims, strike.obeys(message)
+            )
             if isinstance(strike.fault, PowerCut):
                 host.end_after(0, [], self._victims.job)
                 strike.shortened, dropped = self.cut_power()
                 strike.where += f"; {dropped}"
-            self._undos += [blow.undo] if blow.undo else []
-            return len(self._logged(blow.sign)) if blow.sign else 0
+            self._undos += [injection.undo] if injection.undo else []
+            return len(self._logged(injection.sign)) if injection.sign else 0
 
         dealt, failed = (functools.partial(f, strike) for f in (self._dealt, self._failed))
         in_background(self._inbox, deal, dealt, failed)
 
     def _dealt(self, strike: Strike, signs: int) -> None:
         """`signs` is how often its sign already stands in the logs."""
-        blow = strike.blow
+        injection = strike.injection
         if signs and not self._recorder.evidence.firings:
             reason = "it ran short before the fault, so the machine is not quiet"
             self._failed(strike, Unsupported(reason))
             return
-        if blow.sign:
+        if injection.sign:
             self._watch(strike, signs)
-        if blow.order:
-            self._order(strike, blow.order, strike.caller)
-        if blow.fatal:
+        if injection.order:
+            self._order(strike, injection.order, strike.caller)
+        if injection.fatal:
             death = functools.partial(host.await_death, strike.victims)
             failed = functools.partial(self._failed, strike)
             in_background(self._inbox, death, lambda _: self._proved(strike), failed)
@@ -233,11 +235,11 @@ class Injector:
             self._proved(strike)
 
     def _proved(self, strike: Strike) -> None:
-        self.striking, blow = False, strike.blow
-        if seen := blow.proof or blow.fatal:
+        self.striking, injection = False, strike.injection
+        if seen := injection.proof or injection.fatal:
             self._fired(strike, f"{strike.label()} {seen}")
         self.set_marks()
-        if not (blow.order or (blow.fatal and strike.obeys(strike.caller))):
+        if not (injection.order or (injection.fatal and strike.obeys(strike.caller))):
             strike.go_on()
 
     def _failed(self, strike: Strike, error: BaseException) -> None:
@@ -261,10 +263,10 @@ class Injector:
         def look() -> str | None:
             start, prodded = time.monotonic(), -math.inf
             while (now := time.monotonic()) < start + _SIGN_TIME:
-                if strike.blow.prod and now > prodded + _PROD_EVERY:
-                    strike.blow.prod()
+                if strike.injection.prod and now > prodded + _PROD_EVERY:
+                    strike.injection.prod()
                     prodded = now
-                if lines := self._logged(strike.blow.sign or "")[signs:]:
+                if lines := self._logged(strike.injection.sign or "")[signs:]:
                     return lines[-1]
                 time.sleep(_LOOK_EVERY)
             return None
@@ -273,7 +275,7 @@ class Injector:
             self._watched.remove(strike)
             if line:
                 self._fired(strike, f"{strike.label()} ran short, and {line}")
-            elif strike.blow.order:
+            elif strike.injection.order:
                 self.cannot(strike, "the memory monitor killed no worker")
             else:
                 quiet = f"logged no failure in {_SIGN_TIME:g} s under the limit"
@@ -301,7 +303,7 @@ class Injector:
         )
         for path in strike.shortened:
             self._recorder.record(events.Cut(path, unsynced=True))
-        if strike.blow.notice:
+        if strike.injection.notice:
             self._give_grace(strike)
         elif lasting:
             self._after(strike.seconds or 0, functools.partial(self._end, strike))
@@ -321,9 +323,9 @@ class Injector:
         self._undo(strike)
 
     def _undo(self, strike: Strike) -> None:
-        if strike.blow.undo in self._undos:
-            self._undos.remove(strike.blow.undo)
-            strike.blow.undo()
+        if strike.injection.undo in self._undos:
+            self._undos.remove(strike.injection.undo)
+            strike.injection.undo()
 
     def _after(self, seconds: float, act: Callable[[], None]) -> None:
         self._timers.append((self._recorder.now() + seconds, act))

@@ -72,7 +72,7 @@ def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
     run.update(packages=[] if plan.warm else [framework.package for framework in known()])
     for framework in known():
         run.update(framework.briefing(plan))
-    inherited = changed(env, dict.fromkeys([wire.ROLE, wire.PROGRAM, wire.DRIVER, wire.SEAT]))
+    inherited = changed(env, dict.fromkeys([wire.ROLE, wire.PROGRAM, wire.DRIVER, wire.IDENTITY]))
     return {**inherited, wire.RUN: json.dumps(run)}
 
 

@@ -110,7 +110,7 @@ class Supervisor:
             lambda: self._triggers.happened("save"),
             self._is_over,
         )
-        self._saves.on_unobserved = self._injector.ask_to_look
+        self._saves.on_unobserved = self._injector.ask_for_snapshots
         self._tears = Tears(recorder, self._injector, self._saves, self._inbox, self._is_over)
         self._operations = protection and self._watch_files(protection)
         self._handlers = {**self._watch.handlers(), **self._injector.handlers()}

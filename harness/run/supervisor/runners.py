@@ -34,7 +34,7 @@ class Runners:
             "exception": self._exception,
             "finished": self._finished,
             "detour": self._detour,
-            "glance": self._glance,
+            "sampled": self._sampled,
         }
 
     def sample(self) -> None:
@@ -166,7 +166,7 @@ class Runners:
         if slot.runner and not slot.gone:
             self._recorder.record(events.Detour(message["over"], runner=slot.runner))
 
-    def _glance(self, message: Message) -> None:
+    def _sampled(self, message: Message) -> None:
         slot = self._counts.slots[message["slot"]]
         event = codec.from_fields({**message["event"], "runner": slot.runner or ""})
         if event and slot.runner and not slot.gone:

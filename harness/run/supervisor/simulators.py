@@ -150,12 +150,14 @@ class Simulators:
             self._lives.end_process(current.pid, "left")
         elif current:
             self._lives.end_process(current.pid, "died")
-        if heir := next((one for one in working if self.name_of(one) is None), None):
-            work = (launch.work if heir == launch.child else None) or programs.name_of(heir)
-            launch.followed[heir] = work
+        if replacement := next((one for one in working if self.name_of(one) is None), None):
+            work = (launch.work if replacement == launch.child else None) or programs.name_of(
+                replacement
+            )
+            launch.followed[replacement] = work
             env = f"{launch.pid}/{launch.envs[0]}" if launch.envs else None
-            self._lives.begin("simulator", work, heir.pid, 0, heir.pid, env)
-        return heir
+            self._lives.begin("simulator", work, replacement.pid, 0, replacement.pid, env)
+        return replacement
 
 
 def _orphans() -> dict[str, list[psutil.Process]]:

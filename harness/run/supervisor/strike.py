@@ -21,7 +21,7 @@ class Strike:
     #: The call at which it is due.
     slot: Slot
     victims: list[psutil.Process]
-    blow: host.Blow = attrs.Factory(host.Blow)
+    injection: host.Injection = attrs.Factory(host.Injection)
     #: Its victim, holding memory until this is answered.
     held: Message | None = None
     begun: float = 0.0

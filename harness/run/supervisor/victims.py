@@ -28,7 +28,7 @@ class Victims:
         self._counts, self._drivers, self._server, self.job = counts, drivers, server, job
         self._simulators = simulators
 
-    def seat_of(self, target: str, caller: Slot) -> Slot:
+    def slot_of(self, target: str, caller: Slot) -> Slot:
         """The slot of the runner that is meant, if the caller is none."""
         named = (slot for slot in self._counts.present() if slot.runner == target)
         return next(named, caller) if caller.learns else caller

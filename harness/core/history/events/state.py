@@ -21,10 +21,10 @@ class Part(msgspec.Struct, omit_defaults=True):
 
 
 class State(Event, tag="state"):
-    """A look at one holder of learnt state: an optimizer, or an algorithm of some framework."""
+    """A snapshot of one component that has learnt state, such as an optimizer or an algorithm."""
 
-    holder: str
-    #: Holders that have the same shape can take over from each other.
+    component: str = msgspec.field(name="holder")
+    #: Components that have the same shape can take over from each other.
     shape: str
     #: `start` is before its first update, or its first after a load. `next` is before its first
     #: after a save. The others are `save`, `load` and `sample`.
@@ -36,7 +36,7 @@ class State(Event, tag="state"):
     new: bool = False
     #: Its weights are in memory that other processes have too.
     shared: bool = False
-    #: It is looked at only after its updates, so no look shows a checkpoint as it was loaded.
+    #: Its snapshots are taken only after updates, so none shows a checkpoint as it was loaded.
     late: bool = False
     #: Why it has no parts.
     unreadable: Optional[str] = None

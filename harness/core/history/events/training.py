@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Optional
 
+import msgspec
+
 from harness.core.history.events.base import Event
 
 
@@ -66,7 +68,7 @@ class Repeats(Event, tag="repeats"):
 
     runner: str
     env: str
-    looks: int
+    polls: int = msgspec.field(name="looks")
 
 
 class Seeded(Event, tag="seeded"):

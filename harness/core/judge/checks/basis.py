@@ -7,14 +7,14 @@ from harness.core.faults import Fault
 from harness.core.history import events
 from harness.core.judge import recovery, startup
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, not_checked, passed
+from harness.core.judge.check_results import CheckResult, not_checked, passed
 from harness.core.judge.table import NO_BASIS, UNPROVED
 from harness.core.roles import RESETS, UPDATES
 from harness.core.thresholds import SLOWEST
 from harness.core.timing import Timing
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     if unfired := evidence.unfired():
         names = ", ".join(map(str, unfired))
@@ -32,7 +32,7 @@ def _ended_unsaved(evidence: Evidence) -> bool:
     return bool(evidence.crash) and once and not evidence.saves_of_training()
 
 
-def lacking(evidence: Evidence, now: float, timing: Timing) -> Finding | None:
+def lacking(evidence: Evidence, now: float, timing: Timing) -> CheckResult | None:
     """For a run with an obstacle, or in which no fault has fired. None while one still may."""
     reason = _why_not(evidence, now, timing)
     return not_checked(reason, NO_BASIS, final=True) if reason else None

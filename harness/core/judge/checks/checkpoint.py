@@ -7,12 +7,12 @@ import re
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
 
 _ABOUT_A_FILE = re.compile(r"(?i)FileNotFoundError|no such file|checkpoint")
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     loads = [load for load in evidence.all(events.Loading) if load.t > evidence.struck]
     saves = [(load, evidence.save_read_by(load)) for load in loads]
@@ -39,17 +39,17 @@ def _torn_file(evidence: Evidence, load: events.Loading) -> str:
     return cut.path if cut and is_beside and not cut.unsynced else load.path
 
 
-def _missed_a_file(case: Case) -> Finding | None:
+def _missed_a_file(case: Case) -> CheckResult | None:
     """A save of several files was cut off, and each new driver dies as it looks for the rest."""
     evidence = case.evidence
     unfinished = [save.paths[-1] for save in evidence.saves.values() if save.ended is None]
     path = next(reversed([*unfinished, *(cut.path for cut in evidence.all(events.Cut))]), None)
-    heirs = [life for life in evidence.lives("driver") if life.born > evidence.struck]
-    if not (path and heirs and (evidence.crash or case.loops)) or evidence.steps.after(
-        heirs[0].born
+    new_drivers = [life for life in evidence.lives("driver") if life.born > evidence.struck]
+    if not (path and new_drivers and (evidence.crash or case.loops)) or evidence.steps.after(
+        new_drivers[0].born
     ):
         return None
-    errors = [life.summary for life in heirs if life.summary]
+    errors = [life.summary for life in new_drivers if life.summary]
     loads = any(load.t > evidence.struck for load in evidence.all(events.Loading))
     if not (loads or any(_ABOUT_A_FILE.search(error) for error in errors)):
         return None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
 from harness.core.thresholds import CHANCE, REPEATS, TICK
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     groups: dict[tuple[str, str], list[recovery.Setback]] = {}
     for setback in case.relapses:
         life = setback.life

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
+from harness.core.judge.check_results import (
+    CheckResult,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+)
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     if corrupted := case.evidence.first(events.Corrupted):
         return failed("corrupted", corrupted.reason, final=True)
     applied = case.evidence.last(events.Applied)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, passed
+from harness.core.judge.check_results import CheckResult, failed, passed
 from harness.core.thresholds import REPEATS
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     drivers = evidence.lives("driver")
     ended = [life for life in drivers if not life.alive and life.ended >= evidence.struck]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, passed, warning
+from harness.core.judge.check_results import CheckResult, passed, warning
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     return of(case.evidence)
 
 
-def of(evidence: Evidence) -> Finding:
+def of(evidence: Evidence) -> CheckResult:
     if reused := evidence.first(events.Reused):
         advice = "put {run} in the command, or give --cwd {run}, for a new folder each run"
         reason = f"the script read {reused.path}, which an earlier run wrote: {advice}"

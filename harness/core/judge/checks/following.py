@@ -7,16 +7,22 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import liveness, stale_weights
 from harness.core.judge.case import Case
+from harness.core.judge.check_results import (
+    CheckResult,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+)
 from harness.core.judge.checks.updates import changes_in
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
 from harness.core.judge.table import TOO_SOON, rank
 from harness.core.roles import Life
 from harness.core.thresholds import REPEATS
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
-    if stale := stale_weights.finding(evidence):
+    if stale := stale_weights.result(evidence):
         return stale
     peers = _seen(control, pools.lives_of(pools.trainees(control))) if control else {}
     if not any(peers.values()):
@@ -44,10 +50,10 @@ def check(case: Case) -> Finding:
             reason = f"{life.name} has not been seen to take new weights since the fault"
             found.append(_not_yet(case, reason, expected and life.ended > case.stop))
     follow = passed("each runner's weights follow the learner's", runners=len(lives))
-    return min(found, key=lambda finding: (rank(finding), finding.excused), default=follow)
+    return min(found, key=lambda result: (rank(result), result.excused), default=follow)
 
 
-def _not_yet(case: Case, reason: str, expected: bool) -> Finding:
+def _not_yet(case: Case, reason: str, expected: bool) -> CheckResult:
     if not expected:
         return not_checked(reason, excused=True)
     return not_checked(f"{reason}; raise --deadline", None if case.over else TOO_SOON)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     if case.evidence.crash:
         return not_applicable("the script itself failed")
     for reason in case.evidence.abandoned.values():

@@ -5,10 +5,10 @@ from __future__ import annotations
 from harness.core.history import events
 from harness.core.judge import figures
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, not_applicable, passed, warning
+from harness.core.judge.check_results import CheckResult, not_applicable, passed, warning
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     seen = figures.preemption(case.evidence)
     if seen is None:
         return not_applicable("the job was not pre-empted")

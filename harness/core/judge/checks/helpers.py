@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
 from harness.core.roles import Life
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_applicable("the built-in workload starts none of its own")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, not_checked, passed
+from harness.core.judge.check_results import CheckResult, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     if case.held:
         seconds = round(case.timing.settle, 1)
         return passed("every runner stepped again, and training went on", seconds=seconds)

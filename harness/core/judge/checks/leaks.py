@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from harness.core.evidence import Evidence
 from harness.core.history.events import Fired, Holdings, Launched
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, not_applicable, not_checked, passed, warning
+from harness.core.judge.check_results import (
+    CheckResult,
+    not_applicable,
+    not_checked,
+    passed,
+    warning,
+)
 from harness.core.judge.table import TOO_SOON
 from harness.core.thresholds import CHANCE, LEAKED_DESCRIPTORS, LEAKED_MEGABYTES, REPEATS
 
@@ -21,7 +27,7 @@ _WATCHED = {
 }
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     firings = len(_strikes(evidence))
     usual = control.all(Holdings) if control else []

@@ -6,7 +6,7 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import losses, restarts, resumes, variables
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, not_checked
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
 from harness.core.thresholds import LEAST_WAIT
@@ -18,7 +18,7 @@ UNSEEN = (
 _NO_RESTART = not_applicable("no learner had to start again")
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     again = restarts.of(evidence)
     if evidence.control is None:
@@ -42,21 +42,21 @@ def check(case: Case) -> Finding:
         and not resumes.learners_at_work(evidence)
         and variables.stands_for_a_learner(evidence)
     ):
-        return variables.finding(evidence, "training resumed with its arrays as they were saved")
-    if variables.lost(evidence) and (found_lost := variables.finding(evidence, "")).row:
+        return variables.result(evidence, "training resumed with its arrays as they were saved")
+    if variables.lost(evidence) and (found_lost := variables.result(evidence, "")).row:
         return found_lost
     if doubt := _unseen(case) or _untraced(case, found, again) or _untold(unknown):
         return doubt
     if not (again and any(resume.leads for resume in found)):
         return _NO_RESTART
     allowed = f", but for {', '.join(loss.name for loss in lost)}" * bool(lost)
-    return variables.finding(evidence, f"training resumed with every part as it was saved{allowed}")
+    return variables.result(evidence, f"training resumed with every part as it was saved{allowed}")
 
 
-def _unseen(case: Case) -> Finding | None:
+def _unseen(case: Case) -> CheckResult | None:
     """Why the learner cannot be looked at."""
-    looks = case.evidence.all(events.State)
-    if unreadable := next(filter(None, (look.unreadable for look in looks)), None):
+    snapshots = case.evidence.all(events.State)
+    if unreadable := next(filter(None, (snapshot.unreadable for snapshot in snapshots)), None):
         return not_checked(f"some of the learnt state could not be read: {unreadable}")
     if resumes.learners_at_work(case.evidence):
         return None
@@ -66,29 +66,29 @@ def _unseen(case: Case) -> Finding | None:
     return not_checked(UNSEEN, final=True)
 
 
-def _untraced(case: Case, found: list[resumes.Resume], again: list[float]) -> Finding | None:
+def _untraced(case: Case, found: list[resumes.Resume], again: list[float]) -> CheckResult | None:
     """Why the learner after a restart cannot be held against the one before it."""
     evidence, leaders = case.evidence, [resume for resume in found if resume.leads]
     if not all(x.origin or resumes.kept_its_weights(evidence, x) for x in leaders):
         reason = "its weights match no save that was seen"
         return not_checked(f"{reason}; see that it loads its own checkpoint, and changes nothing")
-    looks = resumes.learners_at_work(evidence)
+    snapshots = resumes.learners_at_work(evidence)
     first, last = min(again, default=evidence.struck), max(again, default=evidence.struck)
-    before = {(look.pid, look.shape) for look in looks if look.t < first}
-    after = {(look.pid, look.shape) for look in looks if look.t >= first}
+    before = {(snapshot.pid, snapshot.shape) for snapshot in snapshots if snapshot.t < first}
+    after = {(snapshot.pid, snapshot.shape) for snapshot in snapshots if snapshot.t >= first}
     followed = {(resume.former[-1].pid, resume.start.shape) for resume in leaders}
     gone = before - after - followed if again else set()
     if gone and {shape for _, shape in after} - {shape for _, shape in before}:
         reason = "it has another class of optimizer than before, or weights of other shapes"
         return not_checked(f"{reason}; build the same learner at each start")
-    if before and (looks[-1].t < last or (gone and not leaders)):
+    if before and (snapshots[-1].t < last or (gone and not leaders)):
         reason = f"the learner made no update after the {'restart' if again else 'fault'}"
         longer = "let the script train for longer" if case.finished else "raise --deadline"
         return not_checked(f"{reason}; {longer}", None if case.over else TOO_SOON)
     return None
 
 
-def _untold(parts: list[str]) -> Finding | None:
+def _untold(parts: list[str]) -> CheckResult | None:
     """Beside weights that came back, a part has lost no more than the script itself takes."""
     reason = f"with no fault, too, the script changes {', '.join(parts)} as much"
     if "weights" in parts:
@@ -99,10 +99,10 @@ def _untold(parts: list[str]) -> Finding | None:
 def _never_read(case: Case) -> Save | None:
     """The newest save before a new driver that trains, if nothing was loaded since the fault."""
     evidence = case.evidence
-    heirs = [x for x in evidence.lives("driver") if x.trains and x.born > evidence.struck]
-    if not heirs or any(load.t > evidence.struck for load in evidence.all(events.Loading)):
+    new_drivers = [x for x in evidence.lives("driver") if x.trains and x.born > evidence.struck]
+    if not new_drivers or any(load.t > evidence.struck for load in evidence.all(events.Loading)):
         return None
-    earlier = [save for save in evidence.saves_of_training() if save.began < heirs[0].born]
+    earlier = [save for save in evidence.saves_of_training() if save.began < new_drivers[0].born]
     return earlier[-1] if earlier else None
 
 

@@ -7,8 +7,8 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import recovery
 from harness.core.judge.case import Case
-from harness.core.judge.findings import (
-    Finding,
+from harness.core.judge.check_results import (
+    CheckResult,
     failed,
     not_applicable,
     not_checked,
@@ -20,7 +20,7 @@ from harness.core.roles import ITERATIONS, RESETS
 from harness.core.thresholds import ABOUT_AS_FAR, ALL_THE_WAY, MOMENT, SAME_TIME
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     if evidence.finished is None:
         if case.on_detour:

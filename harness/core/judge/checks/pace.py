@@ -5,11 +5,11 @@ from __future__ import annotations
 from harness.core.history import events
 from harness.core.judge import usual
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.thresholds import CHANCE, MOMENT, SHORTEST_HOLD_FOR_PACE
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     if not case.usual or case.timing.settle < SHORTEST_HOLD_FOR_PACE:
         return not_checked(f"that takes a --hold of at least {SHORTEST_HOLD_FOR_PACE:g} s")
     if case.evidence.endless():

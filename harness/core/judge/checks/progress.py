@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import ITERATIONS, STEPS, UPDATES
 from harness.core.thresholds import CHANCE, MOMENT
@@ -16,7 +16,7 @@ _WORDS = {
 }
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     iterates = case.trainer.iterates
     goes_on, silent = _WORDS[ITERATIONS if iterates else case.evidence.plan.progress]
     if case.progresses:

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from harness.core.judge import usual
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
+from harness.core.judge.check_results import (
+    CheckResult,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+)
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     drivers = [life for life in evidence.lives("driver") if life.trains and life.alive]
     if case.finished or not drivers:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from harness.core import pools
 from harness.core.judge import usual
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON, UNPROVED
 from harness.core.roles import Life, Runner
 from harness.core.thresholds import BRIEFLY, MOMENT, MOSTLY
@@ -13,7 +13,7 @@ from harness.core.thresholds import BRIEFLY, MOMENT, MOSTLY
 _NAMED = 5
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     if case.trainer.iterates and not case.progresses:
         return not_checked("no iteration finished")
     named = _by_name(case)
@@ -24,7 +24,7 @@ def check(case: Case) -> Finding:
     return counted if counted and (counted.row or not ends) else _by_replacements(case)
 
 
-def _by_name(case: Case) -> Finding:
+def _by_name(case: Case) -> CheckResult:
     needed = case.census.named
     idle = [runner for runner in needed if runner.steps.after(case.start) is None]
     if idle and all(r.occasional and r.joins[-1:] > r.troubles[-1:] for r in idle):
@@ -42,7 +42,7 @@ def _by_name(case: Case) -> Finding:
     return passed("every runner steps", runners=len(needed))
 
 
-def _by_count(case: Case) -> Finding:
+def _by_count(case: Case) -> CheckResult:
     since, needed = case.since, case.census.pool_size
     size = pools.size_of(case.lives, since, case.stop, share=1 - MOSTLY)
     if size >= needed:
@@ -59,7 +59,7 @@ def _by_count(case: Case) -> Finding:
     return _own_loss(case) or failed("degraded", reason, runners=size, control_runners=needed)
 
 
-def _unreplaced(case: Case) -> Finding | None:
+def _unreplaced(case: Case) -> CheckResult | None:
     """A control that was slow to start its workers shows too few. But it let none of them go."""
     lost = [life for life in _lost(case) if life.activity.total]
     replacements = [
@@ -80,7 +80,7 @@ def _was_there(case: Case, life: Life) -> bool:
     return life.activity.times[0] < case.evidence.struck
 
 
-def _by_replacements(case: Case) -> Finding:
+def _by_replacements(case: Case) -> CheckResult:
     """In a script that ends, workers finish one by one. But a lost one must be replaced."""
     evidence, control = case.evidence, case.evidence.control
     for life in _lost(case):
@@ -107,7 +107,7 @@ def _lost(case: Case) -> list[Life]:
     ]
 
 
-def _own_loss(case: Case) -> Finding | None:
+def _own_loss(case: Case) -> CheckResult | None:
     """A worker that the control loses too, at the very same step, was not lost to the fault."""
     control = case.evidence.control
     lost = {life.activity.total for life in _lost(case) if not _was_replaced(case, life)}

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
+from harness.core.judge.check_results import (
+    CheckResult,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+)
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     trainer = case.trainer
     if not trainer.iterates:
         return not_applicable("this script has no iterations that can be seen")

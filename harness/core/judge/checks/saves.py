@@ -6,11 +6,17 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import liveness, resumes
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, not_checked, passed
+from harness.core.judge.check_results import (
+    CheckResult,
+    failed,
+    not_applicable,
+    not_checked,
+    passed,
+)
 from harness.core.judge.table import TOO_SOON
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_applicable("the built-in workload saves only for faults that need it to")

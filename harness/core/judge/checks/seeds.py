@@ -5,10 +5,10 @@ from __future__ import annotations
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, not_applicable, passed, warning
+from harness.core.judge.check_results import CheckResult, not_applicable, passed, warning
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     repeats = [event for event in _repeats(evidence) if event.t > evidence.struck]
     if repeats and not (evidence.control and _repeats(evidence.control)):

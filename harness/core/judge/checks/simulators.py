@@ -8,12 +8,12 @@ import math
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
 from harness.core.judge.usual import Stretch
 from harness.core.roles import Life
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence = case.evidence
     lives, lost = evidence.lives("simulator"), _lost(evidence)
     if reason := _unreplaced(case, lives, lost) or _too_few(case, lives, lost):

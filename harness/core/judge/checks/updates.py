@@ -6,12 +6,12 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import liveness
 from harness.core.judge.case import Case
-from harness.core.judge.findings import Finding, failed, not_checked, passed
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import UPDATES
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_checked("that takes a control to compare with: give a --hold")
@@ -43,7 +43,7 @@ def check(case: Case) -> Finding:
 def changes_in(run: Evidence) -> list[float]:
     """When a snapshot found some learner's weights other than they had been."""
     times = []
-    for snapshots in run.holders.values():
+    for snapshots in run.snapshots.values():
         seen = [snapshot for snapshot in snapshots if snapshot.moment != "load"]
         for one, other in zip(seen, seen[1:]):
             names = [name for name in other.parts if name.startswith("weights")]

@@ -8,20 +8,24 @@ from harness.core.evidence import Evidence
 from harness.core.history.events import State
 from harness.core.judge import resumes
 from harness.core.judge.case import Case
+from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.judge.checks.learning import UNSEEN
-from harness.core.judge.findings import Finding, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
 from harness.core.thresholds import REPEATS
 
 
-def check(case: Case) -> Finding:
+def check(case: Case) -> CheckResult:
     evidence, control = case.evidence, case.evidence.control
     if control is None:
         return not_checked("that takes a control to compare with: give a --hold")
     seen = [
-        [look for look in looks if look.moment not in ("save", "load") and look.t > evidence.struck]
-        for looks in evidence.holders.values()
+        [
+            snapshot
+            for snapshot in snapshots
+            if snapshot.moment not in ("save", "load") and snapshot.t > evidence.struck
+        ]
+        for snapshots in evidence.snapshots.values()
     ]
     spoilt = not all(map(_is_finite, evidence.all(State)))
     if spoilt and _spoils_itself(evidence, control):
@@ -29,11 +33,13 @@ def check(case: Case) -> Finding:
     if found := spoilt and (_in_training(case, seen) or _in_saves(evidence)):
         return found
     learners = resumes.learners_at_work(evidence)
-    if unreadable := next(filter(None, (look.unreadable for look in evidence.all(State))), None):
+    if unreadable := next(
+        filter(None, (snapshot.unreadable for snapshot in evidence.all(State))), None
+    ):
         return not_checked(f"some of the learnt state could not be read: {unreadable}")
     if not (learners or resumes.learners_at_work(control)):
         return not_checked(UNSEEN)
-    if not any(look.t > evidence.struck for look in learners):
+    if not any(snapshot.t > evidence.struck for snapshot in learners):
         return not_checked("no weights were seen after the fault")
     return passed("the sampled weights are finite")
 
@@ -41,16 +47,18 @@ def check(case: Case) -> Finding:
 def _spoils_itself(evidence: Evidence, control: Evidence) -> bool:
     """A control that was spoilt from its start may have resumed from what this run saved."""
     usual = list(map(_is_finite, control.all(State)))
-    before = [_is_finite(look) for look in evidence.all(State) if look.t < evidence.struck]
+    before = [
+        _is_finite(snapshot) for snapshot in evidence.all(State) if snapshot.t < evidence.struck
+    ]
     return not all(usual) and (usual[0] or not before or not all(before))
 
 
-def _in_training(case: Case, seen: list[list[State]]) -> Finding | None:
+def _in_training(case: Case, seen: list[list[State]]) -> CheckResult | None:
     evidence = case.evidence
-    latest = [looks[-1] for looks in seen if looks]
-    starts = [look for look in evidence.all(State) if look.moment == "start"]
+    latest = [snapshots[-1] for snapshots in seen if snapshots]
+    starts = [snapshot for snapshot in evidence.all(State) if snapshot.moment == "start"]
     for *earlier, last in filter(None, seen):
-        newest = max(latest, key=lambda look: look.t)
+        newest = max(latest, key=lambda snapshot: snapshot.t)
         relieved = any(start.shape == last.shape and start.t > last.t for start in starts)
         if _is_finite(last) or relieved or (last.t < case.start and last.pid != newest.pid):
             continue
@@ -62,7 +70,7 @@ def _in_training(case: Case, seen: list[list[State]]) -> Finding | None:
     return None
 
 
-def _in_saves(evidence: Evidence) -> Finding | None:
+def _in_saves(evidence: Evidence) -> CheckResult | None:
     """A restart would go on from such a checkpoint, however well this process is by now."""
     saves = evidence.saves_of_training()
     spoilt = [save for save in saves if _is_spoilt(evidence, save)]
@@ -78,8 +86,11 @@ def _in_saves(evidence: Evidence) -> Finding | None:
 
 
 def _is_spoilt(evidence: Evidence, save: Save) -> bool:
-    for looks in evidence.holders.values():
-        last = next((look for look in reversed(looks) if look.t <= (save.ended or 0.0)), None)
+    for snapshots in evidence.snapshots.values():
+        last = next(
+            (snapshot for snapshot in reversed(snapshots) if snapshot.t <= (save.ended or 0.0)),
+            None,
+        )
         if last and not _is_finite(last) and resumes.save_of(evidence, last) is save:
             return True
     return False
@@ -89,5 +100,5 @@ def _names(save: Save) -> set[str]:
     return {re.sub(r"\d+", "", re.split(r"[\\/]", path)[-1]) for path in save.paths}
 
 
-def _is_finite(look: State) -> bool:
-    return all(part.finite for part in look.parts.values())
+def _is_finite(snapshot: State) -> bool:
+    return all(part.finite for part in snapshot.parts.values())

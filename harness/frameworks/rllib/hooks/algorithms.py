@@ -24,7 +24,7 @@ _RUNNERS = {
 _ALGORITHMS = {"ray.rllib.algorithms.algorithm": "Algorithm", "ray.rllib.agents.trainer": "Trainer"}
 
 #: By the id of the runner. An attribute would travel with anything that pickles it.
-_seats: dict[int, str] = {}
+_identities: dict[int, str] = {}
 _trials: dict[int, str | None] = {}
 
 
@@ -66,33 +66,33 @@ def _patch_runner(cls: Any) -> None:
 def _build_runner(method: Any, runner: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("log_dir") and "worker_index" in kwargs:
         config = kwargs.get("config") or kwargs.get("policy_config")
-        seat = {
+        identity = {
             "role": "runner",
             "key": kwargs["log_dir"],
             "index": kwargs["worker_index"],
             "evaluates": bool(settings.read(config, "in_evaluation")),
         }
-        _seats[id(runner)] = described = json.dumps(seat)
-        if seat["index"]:
-            roles.occupy(described)
+        _identities[id(runner)] = described = json.dumps(identity)
+        if identity["index"]:
+            roles.assume(described)
         link.slot(described, builds=True)
     return _work(True, method, runner, *args, **kwargs)
 
 
 def _work(building: bool, method: Any, runner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    seat = _seats.get(id(runner))
+    identity = _identities.get(id(runner))
     try:
-        with roles.working_for(seat, building):
+        with roles.working_for(identity, building):
             return method(runner, *args, **kwargs)
     except Exception as error:
-        envs.report(error, seat)
+        envs.report(error, identity)
         raise
 
 
 def _sample(method: Any, runner: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = _work(False, method, runner, *args, **kwargs)
-    if seat := _seats.get(id(runner)):
-        handover.note(link.slot(seat)[1])
+    if identity := _identities.get(id(runner)):
+        handover.note(link.slot(identity)[1])
     return result
 
 

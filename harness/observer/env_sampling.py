@@ -1,4 +1,4 @@
-"""Looks, now and then, at what a runner's envs return, and at the weights that it acts with."""
+"""Samples, now and then, what a runner's envs return, and the weights that it acts with."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ acting: list[Callable[[], Callable[[], Any] | None]] = []
 
 
 class _Env:
-    due, digest, looks = 0.0, None, 0
+    due, digest, streak = 0.0, None, 0
 
 
 _envs: dict[int, _Env] = {}
@@ -52,7 +52,7 @@ def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
     if slot not in _seeded and hasattr(keywords.get("seed"), "__index__"):
         _seeded.add(slot)
         link.tell(
-            "glance", slot=slot, event={"event": "seeded", "seed": int(keywords["seed"]) % 2**63}
+            "sampled", slot=slot, event={"event": "seeded", "seed": int(keywords["seed"]) % 2**63}
         )
 
 
@@ -60,7 +60,7 @@ def _stepped(family: Family, slot: int, env: Any, result: Any) -> None:
     # The env that is waited for may never step again.
     if slot in _awaited and (_awaited[slot][0] == id(env) or _weights_are_due(slot)):
         for seen in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):
-            link.tell("glance", slot=slot, event={"event": "acting", **seen})
+            link.tell("sampled", slot=slot, event={"event": "acting", **seen})
     if observed(slot, family, env, result) and slot not in _awaited and _weights_are_due(slot):
         _weights_due[slot] = time.monotonic() + _WEIGHTS_EVERY
         _awaited[slot] = id(env), list(filter(None, (begin() for begin in acting)))
@@ -88,12 +88,12 @@ def observed(slot: int, family: Family, env: Any, result: Any) -> bool:
 
 
 def _compare(slot: int, env: Any, seen: _Env, digest: Any) -> None:
-    before = seen.looks
-    seen.looks, seen.digest = (before + 1) * (digest == seen.digest), digest
-    if max(before, seen.looks) >= _STREAK or slot not in _shown:
+    before = seen.streak
+    seen.streak, seen.digest = (before + 1) * (digest == seen.digest), digest
+    if max(before, seen.streak) >= _STREAK or slot not in _shown:
         _shown.add(slot)
-        told = {"event": "repeats", "env": f"{os.getpid()}/{id(env)}", "looks": seen.looks}
-        link.tell("glance", slot=slot, event=told)
+        told = {"event": "repeats", "env": f"{os.getpid()}/{id(env)}", "looks": seen.streak}
+        link.tell("sampled", slot=slot, event=told)
 
 
 def _values(observation: Any) -> bytes:

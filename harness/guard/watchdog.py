@@ -42,7 +42,7 @@ class _Runner:
         self.lost = False
 
 
-class Keeper:
+class Watchdog:
     """Looks after one group of runners.
 
     A thread pings and kills, as training may be waiting for a blocked runner without a timeout.
@@ -73,13 +73,13 @@ class Keeper:
                 if runner.due is not None and time.monotonic() >= runner.due:
                     self._replace(index, runner)
 
-    def look(self) -> None:
+    def ping_all(self) -> None:
         with self._lock:
             for index, runner in self.runners.items():
                 if runner.due is None and not runner.lost and index in self._manager.actors():
-                    self._look_at(index, runner)
+                    self._ping(index, runner)
 
-    def _look_at(self, index: int, runner: _Runner) -> None:
+    def _ping(self, index: int, runner: _Runner) -> None:
         import ray
 
         now, state = time.monotonic(), runner.actor._get_local_state()
@@ -159,14 +159,14 @@ def _job() -> tuple[str, str] | None:
     return context.get_node_id(), context.get_job_id()
 
 
-def _patrol(reference: Callable[[], Keeper | None], job: tuple[str, str] | None) -> None:
+def _patrol(reference: Callable[[], Watchdog | None], job: tuple[str, str] | None) -> None:
     """Until the algorithm is dropped or Ray is shut down. A later call would start Ray again."""
     from ray._private import worker
 
     while True:
         time.sleep(TICK)
         with getattr(worker, "_connect_or_shutdown_lock", contextlib.nullcontext()):
-            if (keeper := reference()) is None or _job() != job:
+            if (watchdog := reference()) is None or _job() != job:
                 return
-            keeper.look()
-            del keeper
+            watchdog.ping_all()
+            del watchdog

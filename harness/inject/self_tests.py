@@ -1,6 +1,6 @@
 """One small real fault each, made as a run makes it: by `host` in a child, or by the proxy.
 
-A trial returns what the victim saw, or raises `Unsupported` with what happened instead.
+Each returns what the victim saw, or raises `Unsupported` with what happened instead.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from harness.system.errors import name_error
 _ALLOCATION = {"size": 128 * 10**6}
 
 
-def _strike(text: str, target: victim.Victim) -> host.Blow:
+def _strike(text: str, target: victim.Victim) -> host.Injection:
     fault: Any = parse_fault(text)
     return host.strike(fault, [target.process], host.needs_obedience(fault))
 
@@ -39,14 +39,14 @@ def death(fault: str, expected: int | None = None) -> str:
 
 def notice() -> str:
     with victim.started() as target:
-        blow = _strike("preempt", target)
+        injection = _strike("preempt", target)
         # On Windows a handler runs only when the process has stopped waiting for its orders.
         with contextlib.suppress(OSError):
             target.send({"order": "doze"})
         status = target.child.wait(victim.PATIENCE)
     if status != victim.NOTICED:
         raise Unsupported(f"a process's handler did not get {native.NOTICE}")
-    return f"the process {blow.proof}, and its handler ran"
+    return f"the process {injection.proof}, and its handler ran"
 
 
 def full_disk() -> str:
@@ -61,12 +61,12 @@ def full_disk() -> str:
 
 def freeze() -> str:
     with victim.started() as target:
-        blow = _strike("freeze", target)
+        injection = _strike("freeze", target)
         target.send()
         if target.hear(0.1):
             raise Unsupported("a suspended process went on running")
-        assert blow.undo
-        blow.undo()
+        assert injection.undo
+        injection.undo()
         if not target.hear():
             raise Unsupported("a suspended process could not be resumed")
     return "no answer until it is resumed"
@@ -81,18 +81,18 @@ def job_memory_limit() -> str:
     if sys.platform == "win32":
         with victim.started() as target:
             lift = native.cap_memory_by_job(target.process, _ALLOCATION["size"] // 2)
-            return _suffer(target, host.Blow(order={"order": "allocate"}, undo=lift))
+            return _suffer(target, host.Injection(order={"order": "allocate"}, undo=lift))
     raise Unsupported("only Windows has job objects")
 
 
-def _suffer(target: victim.Victim, blow: host.Blow) -> str:
-    assert blow.order
-    assert blow.undo
-    order = {**blow.order, **_ALLOCATION}
+def _suffer(target: victim.Victim, injection: host.Injection) -> str:
+    assert injection.order
+    assert injection.undo
+    order = {**injection.order, **_ALLOCATION}
     try:
         seen = target.obey(order)
     finally:
-        blow.undo()
+        injection.undo()
     if seen is None:
         raise Unsupported("the limit is accepted, but not enforced")
     if target.obey(order):

@@ -7,14 +7,14 @@ import time
 import gymnasium
 
 
-def work(dying, replaced, is_heir):
+def work(dying, replaced, is_replacement):
     def linger(status, leave=os._exit):
         dying.set()
         replaced.wait()
         leave(status)
 
     os._exit = linger
-    if is_heir:
+    if is_replacement:
         replaced.set()
     env = gymnasium.make("CartPole-v1")
     env.reset()
@@ -27,8 +27,10 @@ def work(dying, replaced, is_heir):
 if __name__ == "__main__":
     dying, replaced = multiprocessing.Event(), multiprocessing.Event()
 
-    def start(is_heir):
-        multiprocessing.Process(target=work, args=[dying, replaced, is_heir], daemon=True).start()
+    def start(is_replacement):
+        multiprocessing.Process(
+            target=work, args=[dying, replaced, is_replacement], daemon=True
+        ).start()
 
     start(False)
     start(False)
