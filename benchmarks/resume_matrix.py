@@ -1,7 +1,7 @@
 """What each framework loses when it has to resume: `python benchmarks/resume_matrix.py`.
 
 It checks each script of `examples/resume`, or those whose rows hold one of the given words, and
-prints the table of docs/checkpoints.md. Exits 1 if a guarded row is not all `recovered`.
+prints a table for docs/measurements.md. Exits 1 if a guarded row is not all `recovered`.
 """
 
 from __future__ import annotations

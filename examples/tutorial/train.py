@@ -9,7 +9,7 @@ CHECKPOINT = Path("agent.pt")
 
 
 def save(model, optimizer, update):
-    state = {"model": model.state_dict(), "update": update}
+    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "update": update}
     torch.save(state, CHECKPOINT)
 
 
@@ -18,6 +18,7 @@ def resume(model, optimizer):
         return 0
     state = torch.load(CHECKPOINT)
     model.load_state_dict(state["model"])
+    optimizer.load_state_dict(state["optimizer"])
     return state["update"]
 
 
@@ -26,10 +27,11 @@ def step(envs, actions):
     return envs.step_wait()
 
 
-def learn(model, optimizer, envs, observations):
+def learn(model, optimizer, envs, observations, epsilon):
     loss, trace = 0, 0
     for _ in range(32):
-        choice = torch.distributions.Categorical(logits=model(torch.as_tensor(observations)))
+        policy = model(torch.as_tensor(observations)).softmax(-1)
+        choice = torch.distributions.Categorical((1 - epsilon) * policy + epsilon / 2)
         actions = choice.sample()
         observations, _, fell, _, _ = step(envs, actions)
         trace = 0.9 * trace + choice.log_prob(actions)
@@ -45,9 +47,12 @@ def main():
     envs = gymnasium.make_vec("CartPole-v1", num_envs=2, vectorization_mode="async")
     model = torch.nn.Sequential(torch.nn.Linear(4, 32), torch.nn.Tanh(), torch.nn.Linear(32, 2))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
+    epsilon = 0.9
+    last_update = resume(model, optimizer)
     observations, _ = envs.reset()
-    for update in range(resume(model, optimizer) + 1, 100_001):
-        observations = learn(model, optimizer, envs, observations)
+    for update in range(last_update + 1, 100_001):
+        observations = learn(model, optimizer, envs, observations, epsilon)
+        epsilon = max(0.02, 0.99 * epsilon)
         if update % 20 == 0:
             save(model, optimizer, update)
             print("saved update", update)

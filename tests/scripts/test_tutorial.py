@@ -13,6 +13,15 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+README = (ROOT / "README.md").read_text("utf-8")
+#: What those pages quote of the report, apart from the numbers that differ between runs.
+SHOWN = [
+    "training resumed, but lost epsilon, which changes its updates",
+    "0.9 after; putting it back changes the updates",
+    "save epsilon (set at train.py:50) with the checkpoint, and restore it",
+    "written at train.py:13 (by torch), and read at train.py:19 (by torch). As a patch:",
+    "A save: 2 of its 2 crash points were tried, and training resumes after 0",
+]
 
 pytestmark = [
     pytest.mark.rllib,
@@ -49,8 +58,12 @@ def test_the_findings_are_as_shown_and_the_changes_mend_them(tmp_path):
 
     assert before.returncode == 1, before.stderr
     assert findings_in(before.stdout) == findings_in(blocks("text")[0]) != [], before.stdout
-    for diff in blocks("diff"):
-        lines = diff.splitlines(keepends=True)
+    said = " ".join(before.stdout.split())
+    for words in SHOWN:
+        assert words in said, before.stdout
+        assert words in " ".join((PAGE + README).split())
+    for hunk in "@@\n".join(blocks("diff")).split("@@\n"):
+        lines = hunk.splitlines(keepends=True)
         old, new = ("".join(x[1:] for x in lines if x[0] != sign) for sign in "+-")
         text = script.read_text("utf-8")
         assert text.count(old) == 1
