@@ -64,14 +64,13 @@ def command(folder: object, kind: str) -> list[str]:
 @contextlib.contextmanager
 def restarts_of(out: Path, kind: str) -> Iterator[object]:
     """A control, and the trials that can be made from it."""
-    import attrs
 
     from harness.core.plan import Reach
     from harness.run.client.checker import Checker
     from harness.run.client.keywords import plan_of
 
     plan = plan_of("kill", command=command("{run}", kind), warm=kind == "peer")
-    plan = attrs.evolve(plan, packages=("gymnasium", "numpy"))
+    plan = plan.changed(packages=("gymnasium", "numpy"))
     with contextlib.closing(Checker(out, keeps_all_files=False)) as checker:
         control = checker.control(plan, Reach(saves=4, patience=600), lambda event: None)
         if control.failure:

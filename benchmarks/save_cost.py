@@ -62,7 +62,7 @@ def measure(pairs: int, megabytes: int) -> int:
     from harness.run.client.request import Request
 
     options = [f"--pairs={pairs}", f"--megabytes={megabytes}", "--folder={run}"]
-    request = Request(command=[sys.executable, __file__, *options], deadline=3600)
+    request = Request.of(command=[sys.executable, __file__, *options], deadline=3600)
     with tempfile.TemporaryDirectory() as scratch:
         result = Checker(Path(scratch)).run(request.plan(Scenario.of("kill:on=save,at=1000000")))
         if f"made {2 * pairs} saves" not in result.reason:

@@ -15,7 +15,7 @@ from harness.advice import flow, parts, snippets
 from harness.advice.patch import Edits, Patch
 from harness.advice.scene import RESUME_KEYWORDS, Remedy, Scene
 from harness.advice.source import Unfit, argument, calls_in, first, name_of, receiver, shown
-from harness.core.plan import RUN
+from harness.core.options import RUN
 
 SAVE = "save regularly, and resume from the newest whole checkpoint at the start"
 RESUME = "resume from the newest whole checkpoint at the start: the script saves, but never loads"
@@ -43,9 +43,9 @@ def remedy(scene: Scene, is_older: bool) -> Remedy:
 
 def by_a_flag(scene: Scene) -> Remedy | None:
     """For a script whose load depends on an option that the restart was not given."""
-    if scene.reads or scene.evidence.plan.resume or not scene.writes:
+    if scene.reads or scene.evidence.plan.experiment.resume or not scene.writes:
         return None
-    given = {word.partition("=")[0] for word in scene.evidence.plan.command}
+    given = {word.partition("=")[0] for word in scene.evidence.plan.workload.command}
     for source, load in scene.loads:
         way = [x for each in flow.way_to(source, load) for x in source.ancestors(each)]
         tests = [each.test for each in way if isinstance(each, ast.If)]
@@ -80,7 +80,7 @@ def _option(scene: Scene, flag: str, takes_a_path: bool) -> str:
 
 def _has_a_folder(scene: Scene) -> bool:
     plan = scene.evidence.plan
-    return any(RUN in word for word in (*plan.command, plan.cwd or ""))
+    return any(RUN in word for word in (*plan.workload.command, plan.workload.cwd or ""))
 
 
 def _sort_by_time(scene: Scene, patch: Patch) -> None:

@@ -133,7 +133,11 @@ class Scene:
     @cached_property
     def sources(self) -> list[Source]:
         """The files that save or load, those that the command names, and their own imports."""
-        named = [Path(word).absolute() for word in self.evidence.plan.command if word[-3:] == ".py"]
+        named = [
+            Path(word).absolute()
+            for word in self.evidence.plan.workload.command
+            if word[-3:] == ".py"
+        ]
         paths, found = [*(site.file for site in (*self.writes, *self.reads)), *named], {}
         for path in paths:
             with contextlib.suppress(Unfit):

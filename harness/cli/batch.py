@@ -100,5 +100,8 @@ def in_order(results: Mapping[int, Result]) -> list[Result]:
 
 
 def _labels(plans: Sequence[Plan]) -> list[str]:
-    varied = len({plan.profile for plan in plans}) > 1
-    return [f"{p.name}, {p.profile}" if varied and p.profile else p.name for p in plans]
+    varied = len({plan.workload.profile for plan in plans}) > 1
+    return [
+        f"{p.name}, {p.workload.profile}" if varied and p.workload.profile else p.name
+        for p in plans
+    ]

@@ -11,14 +11,13 @@ import click
 from harness.cli import batch, outputs, runs
 from harness.core.faults import keys
 from harness.core.judge.table import VERDICTS
+from harness.core.plan import Experiment, Workload
 from harness.core.result import Result
 from harness.core.scenarios import STANDARD, Scenario
-from harness.frameworks.rllib.settings import PROFILES
 from harness.report import terminal
 from harness.report.outputs import new_root
 from harness.report.text import printable
 from harness.run.client.grid import Room
-from harness.run.client.request import Request
 
 FAILED, INCONCLUSIVE = 1, 3
 
@@ -39,7 +38,7 @@ _KNOWN_GAPS = {
 
 @click.command()
 @runs.run_options
-@click.option("--profile", metavar="NAME", help=f"One of {', '.join(PROFILES)}.")
+@runs.profile_option
 @click.option("--expect", metavar="VERDICT", multiple=True, help="Default: recovered.")
 @click.option("--advise", is_flag=True, help="Find the change that helps, by running again.")
 @outputs.report_options
@@ -57,7 +56,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
     root = asked.out or new_root("check")
     finished: dict[int, Result] = {}
     try:
-        with batch.started(root, bool(asked.request.command)) as running:
+        with batch.started(root, bool(asked.request.workload.command)) as running:
             running.carry_out(plans, finished, Room.on_this_host(asked.jobs, plans), advise=advise)
     finally:
         if results := batch.in_order(finished):
@@ -76,8 +75,9 @@ def status_of(results: Sequence[Result]) -> int:
 
 def _tour(asked: runs.Asked) -> list[Scenario]:
     """`memory-pressure` needs a quiet machine, so it runs only when it is named."""
-    plain = attrs.evolve(asked.request, warm=None, profile=asked.request.profile or "recommended")
-    gaps = _KNOWN_GAPS if plain == Request(profile="recommended") else {}
+    asked_for = asked.request.changed(warm=None)
+    is_plain = asked_for.workload in (Workload(), Workload(profile="recommended"))
+    gaps = _KNOWN_GAPS if is_plain and asked_for.experiment == Experiment() else {}
     of_checkpoints = [each for each in STANDARD.values() if each.needs_saves]
     return [
         attrs.evolve(scenario, expect=gaps.get(scenario.name, scenario.expect))

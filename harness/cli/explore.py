@@ -13,7 +13,6 @@ from harness.cli.check import INCONCLUSIVE, status_of
 from harness.core.errors import UsageError
 from harness.core.faults import keys
 from harness.explore.trials import GROUPS
-from harness.frameworks.rllib.settings import PROFILES
 from harness.report import exploration, terminal
 from harness.report.outputs import Reports, keep
 from harness.report.text import printable, protection_lines
@@ -30,7 +29,7 @@ _OVERLAP = 3
 @click.option("--only", metavar="|".join(GROUPS), multiple=True, help="Try only such faults.")
 @click.option("--budget", metavar="TIME", default="5m", help="For all the runs. Default: 5m.")
 @runs.set_up_options
-@click.option("--profile", metavar="NAME", help=f"One of {', '.join(PROFILES)}.")
+@runs.profile_option
 @click.option("--advise", is_flag=True, help="Find the change that helps, by running again.")
 @click.option("--fresh", is_flag=True, help="Start again, even if this was left unfinished.")
 @click.option("--ray-address", metavar="HOST:PORT", help="Spread the runs over this Ray cluster.")
@@ -51,7 +50,7 @@ def command(
     groups = list(map(keys.one_of(*GROUPS), only))
     seconds, never_again = runs.seconds_of("budget", budget), options["restart"] == 0
     asked = runs.read_options(options)
-    if not asked.request.command:
+    if not asked.request.workload.command:
         raise UsageError("give the command that trains after --, as in: explore -- python train.py")
     first = scouting.plan_for(asked.request)
     cluster = runs.join(ray_address, [first])

@@ -31,7 +31,7 @@ def command(
     """
     asked = runs.read_options(options)
     plans = [
-        asked.request.plan(attrs.evolve(scenario, profile=profile, expect=()))
+        asked.request.plan(attrs.evolve(scenario.with_options(profile=profile), expect=()))
         for scenario in asked.scenarios or asked.standard()
         for profile in dict.fromkeys(profiles or PROFILES)
     ]
@@ -42,7 +42,7 @@ def command(
         room = Room.on_this_host(asked.jobs, plans)
         if cluster:
             room = Room(asked.jobs or cluster.room, elsewhere=True)
-        with batch.started(folder.root, bool(asked.request.command), cluster) as running:
+        with batch.started(folder.root, bool(asked.request.workload.command), cluster) as running:
             running.carry_out(plans, finished, room)
         folder.close()
     finally:

@@ -95,7 +95,7 @@ def _histories(folder: Path) -> list[Path]:
 def _load(path: Path) -> _Stored | None:
     evidence = Evidence.of(stored.read(path.parent))
     plan = evidence.plan.unmeasured()
-    if not plan.faults or plan.name.startswith("advice for "):
+    if not plan.experiment.faults or plan.name.startswith("advice for "):
         return None
     result, folder = stored.load(path.absolute().parent), path.resolve().parent
     when = str(evidence.run.started), len(folder.name), folder.name

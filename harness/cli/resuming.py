@@ -81,7 +81,9 @@ def _begun(root: Path) -> float:
 
 def _fingerprint(plans: Sequence[Plan]) -> bytes:
     """Runs of one version of Ray, or of a file that the command names, never join another's."""
-    words = [word.rpartition("=")[2] for word in (*plans[0].command, *plans[0].server)]
+    words = [
+        word.rpartition("=")[2] for word in (*plans[0].workload.command, *plans[0].workload.server)
+    ]
     asked = [workload.ray_version(), [plan.as_json() for plan in plans], str(Path.cwd())]
     stamps = list(map(sources.stamp_of, words))
     return hashlib.sha256(json.dumps([asked, stamps], sort_keys=True).encode()).hexdigest().encode()

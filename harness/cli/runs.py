@@ -11,13 +11,14 @@ import click
 
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import KINDS, keys
+from harness.core.options import OPTIONS, Form, Option
 from harness.core.plan import Plan
 from harness.core.scenarios import STANDARD, Scenario
 from harness.frameworks.rllib import settings, workload
 from harness.report.outputs import Reports
 from harness.report.text import printable
 from harness.run.client import config
-from harness.run.client.request import Request
+from harness.run.client.request import Request, read
 from harness.run.cluster import Cluster
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,61 +39,25 @@ _FAULTS = [
         help=f"Each is a run: one from pyproject.toml, or {', '.join(STANDARD)}.",
     ),
 ]
+
+
+def _flag_of(option: Option) -> Callable[[Any], Any]:
+    flags = f"--{option.key}" + f"/--{option.opposite}" * bool(option.opposite)
+    forms: dict[Form, dict[str, Any]] = {
+        Form.VALUE: {},
+        Form.COUNT: {"type": int},
+        Form.FLAG: {"is_flag": True, "default": None},
+        Form.LIST: {"multiple": True},
+        Form.TABLE: {"multiple": True},
+    }
+    text = f"One of {', '.join(settings.PROFILES)}." if option.name == "profile" else option.help
+    return click.option(flags, option.name, metavar=option.metavar, help=text, **forms[option.form])
+
+
+#: It is not among the others, as `matrix` takes several.
+profile_option = _flag_of(OPTIONS["profile"])
 _SET_UP = [
-    click.option(
-        "--set", "overrides", metavar="KEY=VALUE", multiple=True, help="A setting of RLlib's."
-    ),
-    click.option("--runners", type=int, metavar="N", help="For the built-in workload. Default: 2."),
-    click.option("--client", metavar="reference|plain", help="For the built-in workload."),
-    click.option("--deadline", metavar="TIME", help="From the last firing to the verdict."),
-    click.option(
-        "--hold",
-        metavar="TIME",
-        help="How long a recovery must last. Default for a COMMAND: at least 10s.",
-    ),
-    click.option(
-        "--restart", type=int, metavar="N", help="Start a COMMAND that fails again, up to N times."
-    ),
-    click.option(
-        "--resume",
-        metavar="WORDS",
-        help="Added to a COMMAND at each restart. {newest:GLOB} is the match that changed last.",
-    ),
-    click.option(
-        "--exact", is_flag=True, default=None, help="A resume must repeat its updates bit for bit."
-    ),
-    click.option(
-        "--cwd",
-        metavar="FOLDER",
-        help="Where a COMMAND runs. Here and in a COMMAND, {run} is a new folder for each run.",
-    ),
-    click.option(
-        "--allow-loss",
-        metavar="NAME",
-        multiple=True,
-        help="A part that a resume may lose, such as replay-buffer, or a variable: agent.memory*.",
-    ),
-    click.option(
-        "--allow-unchecked",
-        metavar="CHECK",
-        multiple=True,
-        help="A check that may stay `not checked`, though the fault calls for it.",
-    ),
-    click.option(
-        "--writable",
-        metavar="PATH",
-        multiple=True,
-        help="Let runs really change what is under this path.",
-    ),
-    click.option("--intercept", metavar="HOST:PORT", help="Send this address through the proxy."),
-    click.option("--server", metavar="COMMAND", help="Start your env server as part of each run."),
-    click.option("--guard", is_flag=True, default=None, help="Train as if with harness.guard."),
-    click.option(
-        "--warm/--cold",
-        default=None,
-        help="Fork processes from a preloaded one, or start them. Default: warm, but cold for "
-        "a COMMAND.",
-    ),
+    *(_flag_of(option) for name, option in OPTIONS.items() if name not in ("profile", "command")),
     click.option(
         "--jobs",
         type=click.IntRange(1, 256),
@@ -132,11 +97,11 @@ class Asked:
     @property
     def jobs(self) -> int | None:
         """None is as many as fit. Two runs of a script may get in each other's way."""
-        return self.given_jobs or (1 if self.request.command else None)
+        return self.given_jobs or (1 if self.request.workload.command else None)
 
     def standard(self) -> list[Scenario]:
         """The standard scenarios that can reach this workload, but for those of checkpoints."""
-        unreachable = bool(self.request.command) and not self.request.intercept
+        unreachable = bool(self.request.workload.command) and not self.request.workload.intercept
         usual = (each for each in STANDARD.values() if not each.needs_saves)
         return [each for each in usual if not (unreachable and each.needs_proxy)]
 
@@ -162,35 +127,30 @@ def read_options(options: dict[str, Any]) -> Asked:
             raise unknown("scenario", name, known)
         scenarios.append(known[name])
     jobs, out = options.pop("jobs"), options.pop("out")
-    overrides = dict(map(settings.parse_assignment, options.pop("overrides")))
-    for name in ("deadline", "hold"):
-        options[name] = None if options[name] is None else seconds_of(name, options[name])
-    for name in ("server", "resume"):
-        options[name] = config.split_command(options[name] or "") or None
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    request = attrs.evolve(
-        stored.request, overrides={**stored.request.overrides, **overrides}, **given
-    )
-    scenarios = [
-        attrs.evolve(
-            each,
-            settings={**each.settings, **overrides},
-            profile=given.get("profile", each.profile),
-            deadline=given.get("deadline", each.deadline),
-            hold=given.get("hold", each.hold),
-            restart=given.get("restart", each.restart),
-        )
-        for each in scenarios or stored.scenarios.values()
-    ]
-    if request.server and (jobs or 1) > 1:
+    given = _given(options)
+    overrides = {**stored.request.workload.overrides, **given.get("overrides", {})}
+    request = stored.request.changed(**{**given, "overrides": overrides})
+    own = {name: value for name, value in given.items() if OPTIONS[name].per_scenario}
+    scenarios = [each.with_options(**own) for each in scenarios or stored.scenarios.values()]
+    if request.workload.server and (jobs or 1) > 1:
         raise UsageError("--server listens on one port, so its runs cannot overlap: drop --jobs")
     return Asked(request, scenarios, jobs, None if out is None else Path(out), reports)
 
 
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {}
+    for name, option in OPTIONS.items():
+        if (value := flags.get(name)) not in (None, ()):
+            if option.form is Form.TABLE:
+                value = dict(map(settings.parse_assignment, flags[name]))
+            given[name] = read(option, value, f"--{option.key}")
+    return given
+
+
 def ready(plans: Sequence[Plan]) -> None:
-    if not plans[0].command and (missing := workload.missing()):
+    if not plans[0].workload.command and (missing := workload.missing()):
         raise UsageError(missing)
-    if not plans[0].command and (warning := workload.untested(workload.ray_version())):
+    if not plans[0].workload.command and (warning := workload.untested(workload.ray_version())):
         click.echo(warning, err=True)
 
 

@@ -72,7 +72,7 @@ class Evidence:
     def of(cls, history: Iterable[Event]) -> Evidence:
         run, *rest = history
         assert isinstance(run, events.Run)
-        evidence = cls(run, [parse_fault(text) for text in run.plan.faults])
+        evidence = cls(run, [parse_fault(text) for text in run.plan.experiment.faults])
         for event in rest:
             evidence.add(event)
         return evidence

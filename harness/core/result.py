@@ -117,14 +117,16 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
     figures = {name: value for name, value in judged.figures.items() if name in _FIGURES}
     return Result(
         name=plan.name,
-        faults=list(plan.faults),
+        faults=list(plan.experiment.faults),
         verdict=judged.verdict,
         reason=judged.reason,
         checks=judged.checks,
-        expected=list(plan.expect),
+        expected=list(plan.experiment.expect),
         fired=len(evidence.firings),
         proofs=_proofs(evidence),
-        unfired=[text for i, text in enumerate(plan.faults) if not evidence.firings_of(i)],
+        unfired=[
+            text for i, text in enumerate(plan.experiment.faults) if not evidence.firings_of(i)
+        ],
         cause=cause.cause,
         cause_lines=cause.lines,
         steps=evidence.steps.total,
@@ -135,13 +137,13 @@ def summarise(events: Sequence[Event], history: str = "", log: str = "") -> Resu
         seconds=round((end or events[-1]).t, 1),
         deadline=round(timing_of(evidence).deadline, 1),
         hold=round(timing_of(evidence).settle, 1),
-        mode="warm" if plan.warm else "cold",
+        mode="warm" if plan.workload.warm else "cold",
         host=run.host,
         ray=ray.version if ray else None,
-        command=list(plan.command),
+        command=list(plan.workload.command),
         setup=plan.describe_setup(),
-        profile=plan.profile,
-        set=plan.settings,
+        profile=plan.workload.profile,
+        set=plan.workload.settings,
         settings=settings,
         lacking=lacking,
         environment=run.environment,
@@ -171,7 +173,7 @@ def _settings(evidence: Evidence) -> tuple[dict[str, Any], list[str]]:
         settings["max_failures"] = trial.max_failures
     if not (trainer and set_up):
         return settings, []
-    unknown = (name for name in evidence.plan.settings if name not in settings)
+    unknown = (name for name in evidence.plan.workload.settings if name not in settings)
     return settings, list(dict.fromkeys([*set_up.lacking, *unknown]))
 
 

@@ -10,6 +10,7 @@ import attrs
 from harness.core.errors import UsageError
 from harness.core.faults import Fault, parse_fault
 from harness.core.faults.base import MILESTONES
+from harness.core.options import joined
 
 
 @attrs.frozen
@@ -18,15 +19,8 @@ class Scenario:
     faults: tuple[Fault, ...]
     #: The verdicts that meet the expectation.
     expect: tuple[str, ...] = ("recovered",)
-    #: Changes to the settings of the check that it is part of.
-    profile: str | None = None
-    settings: Mapping[str, Any] = attrs.Factory(dict)
-    deadline: float | None = None
-    guard: bool = False
-    hold: float | None = None
-    restart: int | None = None
-    allow_loss: tuple[str, ...] = ()
-    allow_unchecked: tuple[str, ...] = ()
+    #: By their names: options that add to those of the check that it is part of, or replace them.
+    options: Mapping[str, Any] = attrs.Factory(dict)
 
     def __attrs_post_init__(self) -> None:
         if not self.faults:
@@ -40,6 +34,9 @@ class Scenario:
     def of(cls, *faults: str | Fault, name: str | None = None) -> Scenario:
         parsed = tuple(map(parse_fault, faults))
         return cls(name or " + ".join(map(str, parsed)), parsed)
+
+    def with_options(self, **given: Any) -> Scenario:
+        return attrs.evolve(self, options=joined(self.options, given))
 
     @property
     def needs_proxy(self) -> bool:
@@ -84,6 +81,9 @@ STANDARD = {
         Scenario.of(f"kill:{_WHEN},target=agent", name="agent-death"),
         Scenario.of("refuse", name="refused-at-start"),
         Scenario.of(f"kill:{_WHEN}", "refuse:after=kill,for=20s", name="outage-during-restart"),
-        *(Scenario(name, (parse_fault(f),), restart=2) for name, f in _OF_CHECKPOINTS.items()),
+        *(
+            Scenario(name, (parse_fault(f),), options={"restart": 2})
+            for name, f in _OF_CHECKPOINTS.items()
+        ),
     )
 }

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, unquote
 
-import attrs
-
-from harness.core.plan import RUN, Plan
+from harness.core.options import RUN
+from harness.core.plan import Plan
 
 MASK = "***"
 
@@ -66,9 +65,18 @@ class Secrets:
 
     @classmethod
     def of(cls, plan: Plan, environ: Mapping[str, str]) -> Secrets:
-        settings = (f"{name}={value!r}" for name, value in plan.settings.items())
+        settings = (f"{name}={value!r}" for name, value in plan.workload.settings.items())
         return cls(
-            [*plan.command, *plan.resume, "", *plan.server, "", *plan.writable, *settings], environ
+            [
+                *plan.workload.command,
+                *plan.experiment.resume,
+                "",
+                *plan.workload.server,
+                "",
+                *plan.workload.writable,
+                *settings,
+            ],
+            environ,
         )
 
     def masked(self, value: Any) -> Any:
@@ -83,12 +91,13 @@ class Secrets:
 
     def masked_plan(self, plan: Plan) -> Plan:
         """To be stored and shown. It cannot be run."""
+        fields = plan.flat()
         commands: dict[str, Any] = {
-            name: [self._in_command.sub(MASK, word) for word in getattr(plan, name)]
+            name: [self._in_command.sub(MASK, word) for word in fields[name]]
             for name in ("command", "resume", "server", "writable")
         }
-        others = {n: self.masked(getattr(plan, n)) for n in ("cwd", "overrides", "settings")}
-        return attrs.evolve(plan, **commands, **others)
+        others = {n: self.masked(fields[n]) for n in ("cwd", "overrides", "settings")}
+        return plan.changed(**commands, **others)
 
 
 def _in_command(words: Sequence[str]) -> Iterator[str]:

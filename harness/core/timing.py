@@ -46,9 +46,9 @@ def timing_of(evidence: Evidence) -> Timing:
     if evidence.end and evidence.end.timing:
         return Timing(**evidence.end.timing)
     plan, allowed = evidence.plan, evidence.last(events.Allowance) or events.Allowance()
-    pace, pause = max(plan.pace or 0.0, pace_of(evidence)), plan.pause or 0.0
+    pace, pause = max(plan.measured.pace or 0.0, pace_of(evidence)), plan.measured.pause or 0.0
     window = max(HOLD, allowed.silence + LEAST_WAIT) + CHANCE * pace
-    deadline = plan.deadline
+    deadline = plan.experiment.deadline
     if deadline is None:
         deadline = allowed.unnoticed + allowed.restart_delay + _restart_time(evidence) + window
     else:
@@ -63,7 +63,9 @@ def timing_of(evidence: Evidence) -> Timing:
 def hold_of(evidence: Evidence, pace: float, pause: float) -> float:
     """The built-in workload needs none, as all of its delays are known."""
     plan = evidence.plan
-    return plan.hold or (max(HOLD, OVERDUE * pace, pause) if plan.command else 0.0)
+    return plan.experiment.hold or (
+        max(HOLD, OVERDUE * pace, pause) if plan.workload.command else 0.0
+    )
 
 
 def pace_of(evidence: Evidence) -> float:

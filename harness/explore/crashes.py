@@ -12,7 +12,7 @@ from typing import Optional
 import attrs
 import msgspec
 
-from harness.core.plan import RUN
+from harness.core.options import RUN
 from harness.core.result import Result
 from harness.explore import outcomes, points
 from harness.explore.points import Point

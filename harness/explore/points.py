@@ -16,7 +16,7 @@ import msgspec
 from harness.core import operations as kinds
 from harness.core.aiming import Aim
 from harness.core.faults.host import Kill
-from harness.core.plan import RUN
+from harness.core.options import RUN
 from harness.core.shapes import VARYING, shape
 from harness.explore.saving import Image, Log, Save
 

@@ -13,7 +13,7 @@ import msgspec
 from harness.core import operations as kinds
 from harness.core import shapes
 from harness.core.operations import FOLDER, GONE, Entry, Files, Operation
-from harness.core.plan import RUN
+from harness.core.options import RUN
 from harness.core.shapes import shape
 
 #: By their paths.

@@ -5,15 +5,14 @@
 from __future__ import annotations
 
 import os
-import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Optional
 
 import attrs
 import tomli_w
 
-from harness.core.plan import RUN, Plan
-from harness.core.units import show_duration
+from harness.core.options import OPTIONS, RUN
+from harness.core.plan import Plan
 from harness.explore.crashes import Crashes, Strip
 from harness.explore.findings import Problem
 from harness.explore.survey import Checkpoint, Survey
@@ -67,11 +66,11 @@ def described(survey: Survey, plans: Sequence[Plan], crashes: Crashes) -> list[s
         *_of_saves(survey, survey.checkpoint, crashes),
         *_of_reads(crashes) * bool(survey.saves),
     ]
-    if any(plan.cwd == RUN for plan in plans):
+    if any(plan.workload.cwd == RUN for plan in plans):
         lines.append("Each run has a new, empty working folder.")
-    if any(plan.warm for plan in plans):
+    if any(plan.workload.warm for plan in plans):
         lines.append("Runs start warm, with their imports made, so real restarts take longer.")
-    if restarts := max((plan.restart for plan in plans), default=0):
+    if restarts := max((plan.experiment.restart for plan in plans), default=0):
         again = f"A command that fails is started again, up to {restarts} times"
         lines.append(f"{again}, as a scheduler would.")
     return lines
@@ -102,36 +101,33 @@ def _of_reads(crashes: Crashes) -> list[str]:
     return [" ".join(lines)] * bool(lines) + untried
 
 
+#: What an exploration chooses anew for each run.
+_OF_A_SCENARIO = {"restart", "deadline"}
+
+
 def gate_of(plans: Sequence[Plan]) -> str:
     """The table under which a bare `rl-harness check` makes these runs. It has one address."""
     if not plans:
         return ""
-    first, address = plans[0], next(filter(None, (plan.intercept for plan in plans)), None)
-    shared = {
-        "command": shlex.join(first.command),
-        "resume": shlex.join(first.resume),
-        "exact": first.exact,
-        "cwd": first.cwd,
-        "server": shlex.join(first.server),
-        "intercept": address,
-        "profile": first.profile,
-        "guard": first.guard,
-        "hold": first.hold and show_duration(first.hold),
-        "allow-loss": first.allow_loss,
-        "allow-unchecked": first.allow_unchecked,
-        "writable": first.writable,
-        "set": {name: value for name, value in first.overrides.items() if value is not None},
+    first, address = plans[0], next(filter(None, (plan.workload.intercept for plan in plans)), None)
+    shared = _keys(first.changed(intercept=address), but=("warm", *_OF_A_SCENARIO))
+    shared["set"] = {name: x for name, x in first.workload.overrides.items() if x is not None}
+    scenarios = {
+        plan.name: _scenario(plan) for plan in plans if plan.workload.intercept in (None, address)
     }
-    scenarios = {plan.name: _scenario(plan) for plan in plans if plan.intercept in (None, address)}
     table = tomli_w.dumps({"tool": {"rl-harness": {**_given(shared), "scenarios": scenarios}}})
-    unset = (name for name, value in first.overrides.items() if value is None)
+    unset = (name for name, value in first.workload.overrides.items() if value is None)
     return table + "".join(f"# TOML has no None, so add --set {name}=None\n" for name in unset)
 
 
 def _scenario(plan: Plan) -> dict[str, Any]:
-    faults = plan.faults if plan.faults[1:] else plan.faults[0]
-    deadline = plan.deadline and show_duration(plan.deadline)
-    return _given({"faults": faults, "restart": plan.restart, "deadline": deadline})
+    faults, own = plan.experiment.faults, _keys(plan, but=OPTIONS.keys() - _OF_A_SCENARIO)
+    return {"faults": faults if faults[1:] else faults[0], **own}
+
+
+def _keys(plan: Plan, but: Collection[str]) -> dict[str, Any]:
+    given = ((OPTIONS[name], value) for name, value in plan.options().items() if name not in but)
+    return {option.key: option.show(value) for option, value in given}
 
 
 def _given(table: dict[str, Any]) -> dict[str, Any]:

@@ -116,7 +116,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
     second = _second_of_a_kind(saves)
     after, since, moment = _moment(control, saves, second)
     set_up, launched = control.first(events.SetUp), control.first(events.Launched)
-    named, met = control.plan.intercept, control.all(events.Connected)
+    named, met = control.plan.workload.intercept, control.all(events.Connected)
     usual, needed = timing_of(control).deadline, 3 * (moment - first)
     return Survey(
         startup=round(first - (launched.t if launched else 0.0), 1),
@@ -139,7 +139,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         runner_steps=max(1, runners[0].steps.between(since, moment)),
         all_steps=max(2, control.steps.between(since, moment)),
         updates=max(1, sum(tally.between(since, moment) for tally in control.updates.values())),
-        has_no_env=control.plan.progress == "updates",
+        has_no_env=control.plan.measured.progress == "updates",
         protection=next((each.protection for each in control.all(events.Protected)), None),
         deadline=round(usual + needed) if needed > usual else None,
     )

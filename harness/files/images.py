@@ -14,7 +14,7 @@ import msgspec
 
 from harness.core.operations import FOLDER as A_FOLDER
 from harness.core.operations import GONE, Entry
-from harness.core.plan import RUN
+from harness.core.options import RUN
 from harness.files import changes
 from harness.files.changes import Change, Refused
 from harness.files.protection import Protection

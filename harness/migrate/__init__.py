@@ -15,7 +15,7 @@ def upgraded(history: list[Event]) -> list[Event]:
     """The first release stored no verdict. Its runs get the one that its rules gave them."""
     run, *rest = history
     assert isinstance(run, events.Run)
-    if run.rules > 1 or not run.plan.faults:
+    if run.rules > 1 or not run.plan.experiment.faults:
         return history
     # A run that ended has stored its timing. Any other is shown with the one that it would get.
     history = [run, timeouts.allowance(Evidence.of(history)), *rest]

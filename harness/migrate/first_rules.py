@@ -212,7 +212,7 @@ def _spent(run: Run) -> bool:
         if getattr(fault, "target", None) == "all-runners":
             runners = [runner for runner in run.runners.values() if not runner.occasional]
             counts += [victims.count(runner.name) for runner in runners if not runner.left]
-            counts += [0] * (len(runners) < run.plan.workers)
+            counts += [0] * (len(runners) < run.plan.measured.workers)
         if fault.times == "always" or min(counts) < fault.times:
             return False
     return True
@@ -221,7 +221,7 @@ def _spent(run: Run) -> bool:
 def _limit(run: Run, timing: _Timing) -> float:
     durations = (getattr(fault, "duration", None) or 0.0 for fault in run.faults)
     course = max((d for d in durations if d != math.inf), default=0.0)
-    return _last_firing(run) + course * (run.plan.deadline is None) + timing["deadline"]
+    return _last_firing(run) + course * (run.plan.experiment.deadline is None) + timing["deadline"]
 
 
 def _first_after(times: Iterable[float], start: float) -> float | None:

@@ -64,7 +64,7 @@ class Run:
                 self._add_to_runner(event)
             ended |= isinstance(event, events.End)
         self.plan = self.all(events.Run)[0].plan
-        self.faults = [parse_fault(text) for text in self.plan.faults]
+        self.faults = [parse_fault(text) for text in self.plan.experiment.faults]
         self.firings = self.all(events.Fired)
         self.steps = sum(sum(runner.steps.values()) for runner in self.runners.values())
         self.exited = next((event.t for event in self.all(events.Exited)), None)

@@ -39,7 +39,7 @@ def training_check(
 
     from harness.report.outputs import Reports
     from harness.run.client.config import REPORTS
-    from harness.run.client.keywords import plan_of
+    from harness.run.client.keywords import KEYWORDS, plan_of
 
     def check(*faults: str | Fault, must_fire: bool = True, **options: Any) -> Result:
         __tracebackhide__ = True
@@ -56,9 +56,10 @@ def training_check(
 
     # So that editors, and `inspect`, show every option.
     *options, _ = inspect.signature(check).parameters.values()
-    options += list(inspect.signature(plan_of).parameters.values())[1:]
     keyword = inspect.Parameter.KEYWORD_ONLY
-    options += [inspect.Parameter(kind, keyword, default=None) for kind in REPORTS]
+    options += [
+        inspect.Parameter(x, keyword, default=None) for x in ("scenario", *KEYWORDS, *REPORTS)
+    ]
     check.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     return check
 

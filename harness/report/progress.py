@@ -113,7 +113,7 @@ class Progress:
 
 
 def _aside(plan: Plan) -> str:
-    if plan.faults:
+    if plan.experiment.faults:
         return ", advice" if plan.name.startswith("advice for ") else ""
-    first = plan.reach.lingers or not plan.compares
+    first = plan.reach.adds_hold or not plan.compares
     return ", fault-free control" if first else ", a longer control, to see as far as the run went"

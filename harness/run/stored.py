@@ -17,7 +17,7 @@ from harness.run.recorder import HISTORY, LOG
 
 
 def new_folder(root: Path, plan: Plan) -> Path:
-    words = " ".join(filter(None, [plan.name[:48], plan.profile]))
+    words = " ".join(filter(None, [plan.name[:48], plan.workload.profile]))
     stem = "-".join(re.findall(r"[a-z0-9]+", words.lower())) or "run"
     try:
         root.mkdir(parents=True, exist_ok=True)

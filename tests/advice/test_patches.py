@@ -26,7 +26,7 @@ def advice_for(path, problem=None, lost=(), writes="torch.save(", reads="torch.l
         for words in (writes, reads)
     )
     history = [
-        events.Run(Plan(name="story", faults=["kill"], command=["python", str(path)])),
+        events.Run(Plan.of(name="story", faults=["kill"], command=["python", str(path)])),
         events.State("a", "b", "start", 1, "torch"),
         events.Writing("1", "/a.pt", 1, write, "torch"),
         events.Saved("1", ["/a.pt"]),

@@ -66,7 +66,7 @@ class Story(_Told):
     """An algorithm whose two runners have trained for a second."""
 
     def __init__(self, *faults, deadline=20, first=BOTH, workers=0, judged=True, **rllib):
-        plan = Plan(name="story", faults=faults, deadline=deadline, workers=workers)
+        plan = Plan.of(name="story", faults=faults, deadline=deadline, workers=workers)
         super().__init__(plan, judged)
         self.add("trainer", trainer="trainer", runners=list(BOTH), settings=rllib)
         self.record(timeouts.allowance(self.evidence))
@@ -98,7 +98,7 @@ class Script(_Told):
         if control:
             options.update(faults=[fault], pool="act", workers=workers)
             options.update(pause=pause_of(control.evidence))
-        super().__init__(Plan(name="story", command=["train"], **options), judged=bool(control))
+        super().__init__(Plan.of(name="story", command=["train"], **options), judged=bool(control))
         if control:
             self.record(events.Control(control.events))
         #: Gives a digest, and whether it is finite, for an update each quarter of a second.

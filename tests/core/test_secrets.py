@@ -2,7 +2,6 @@
 
 import shlex
 
-import attrs
 import pytest
 
 from harness.core.plan import Plan
@@ -12,8 +11,8 @@ HEX = "5f1d7c0a9b3e48d2a6c4f08e7b1d3a59c2e6f4b0"
 
 
 def shown(command, **environ):
-    plan = Plan(name="run", command=shlex.split(command))
-    return list(Secrets.of(plan, environ).masked_plan(plan).command)
+    plan = Plan.of(name="run", command=shlex.split(command))
+    return list(Secrets.of(plan, environ).masked_plan(plan).workload.command)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_a_short_secret_spoils_no_other_words():
 def test_every_part_of_a_plan_that_the_user_words_is_masked():
     def plan(secret):
         settings = {"env_config": {"api_key": f"{secret}"}}
-        plan = Plan(name="run", server=["serve", "--token", secret], settings=settings)
-        return attrs.evolve(plan, overrides=settings, writable=[f"ftp://me:{secret}@host"])
+        plan = Plan.of(name="run", server=["serve", "--token", secret], settings=settings)
+        return plan.changed(overrides=settings, writable=[f"ftp://me:{secret}@host"])
 
     assert Secrets.of(plan("hunter2"), {}).masked_plan(plan("hunter2")) == plan("***")

@@ -10,7 +10,7 @@ from harness.core.plan import Plan
 
 def history(*weights, fault=True, control=None):
     """A runner's looks, one a second. `|` is its restart, and `*` marks weights as made."""
-    plan = Plan(name="run", faults=("kill",) * fault)
+    plan = Plan.of(name="run", faults=("kill",) * fault)
     found = [events.Run(plan), events.SetUp("pool"), events.Joined("runner", "pool", t=0.5)]
     found += [events.Control(control)] if control else []
     for t, digest in enumerate(weights, 1):

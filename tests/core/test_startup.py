@@ -10,7 +10,7 @@ from tests.core.stories import _Told
 
 def starting(seconds, *, library=None, cpu=1.0, grows=0, reads=0, saves=None, plan=(), **fields):
     """It uses so much each second, and every four seconds saves to the path that `saves` gives."""
-    story = _Told(Plan(name="control", command=["train"], **dict(plan))).add("launched")
+    story = _Told(Plan.of(name="control", command=["train"], **dict(plan))).add("launched")
     if library:
         story.add("library", package=library)
     for t in range(4, seconds + 1, 4):
@@ -68,11 +68,11 @@ def test_a_deadline_makes_either_wait_longer(how, deadline):
 
 
 def test_a_run_gets_the_time_that_its_control_needed_to_start():
-    control = _Told(Plan(name="control", command=["train"]), judged=False)
+    control = _Told(Plan.of(name="control", command=["train"]), judged=False)
     control.t = 500
     control.add("trainer", trainer="script").add("joined", runner="r", trainer="script", pool="p")
     control.add("steps", counts={"r": 1})
-    story = _Told(Plan(name="story", command=["train"], faults=["kill"]))
+    story = _Told(Plan.of(name="story", command=["train"], faults=["kill"]))
     story.record(events.Control(control.events))
 
     assert verdict.decide(story.evidence, 900) is None

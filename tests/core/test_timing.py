@@ -10,7 +10,7 @@ from harness.frameworks.rllib import timeouts
 
 
 def timing(fault, **settings):
-    run = events.Run(Plan(name="story", faults=[fault]))
+    run = events.Run(Plan.of(name="story", faults=[fault]))
     evidence = Evidence.of([run, events.SetUp("trainer", settings=settings)])
     evidence.add(timeouts.allowance(evidence))
     return timing_of(evidence)

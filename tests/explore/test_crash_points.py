@@ -168,7 +168,7 @@ def test_each_points_fault_strikes_at_that_point():
 
 def restart_on(image, *read, verdict="passed"):
     told = events.Read([own(path).replace("{run}", OWN) for path in read])
-    history = [events.Run(Plan(name="restart")), told, events.Verdict(verdict, "its reason")]
+    history = [events.Run(Plan.of(name="restart")), told, events.Verdict(verdict, "its reason")]
     return Restart(image, Evidence.of(history), OWN)
 
 

@@ -114,17 +114,27 @@ def test_users_text_stays_text_on_the_page_and_in_the_terminal(told):
 def test_the_gate_reads_back_as_the_same_runs(tmp_path):
     command = ["python", "C:\\my runs\\train.py", "it's", '"é"', "{run}"]
     plans = [
-        Plan(name="one", faults=["kill:at=7"], command=command, restart=2, hold=1.5, cwd="{run}"),
-        Plan(name="two", faults=["kill", "kill:after=kill"], command=command, deadline=90),
+        Plan.of(
+            name="one", faults=["kill:at=7"], command=command, restart=2, hold=1.5, cwd="{run}"
+        ),
+        Plan.of(name="two", faults=["kill", "kill:after=kill"], command=command, deadline=90),
     ]
     (path := tmp_path / "pyproject.toml").write_text(gate_of(plans), "utf-8")
 
     read = config.load(path)
 
-    assert (list(read.request.command), read.request.hold, read.request.cwd) == (
+    assert (
+        list(read.request.workload.command),
+        read.request.experiment.hold,
+        read.request.workload.cwd,
+    ) == (
         command,
         1.5,
         "{run}",
     )
     one, two = read.scenarios.values()
-    assert (one.restart, two.deadline, tuple(map(str, two.faults))) == (2, 90, plans[1].faults)
+    assert (one.options["restart"], two.options["deadline"], tuple(map(str, two.faults))) == (
+        2,
+        90,
+        plans[1].experiment.faults,
+    )

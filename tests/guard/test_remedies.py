@@ -32,11 +32,13 @@ for state in ("one", "two", "too long"):
 @pytest.fixture
 def advice_for(tmp_path):
     def advise(guard_helps, **fields):
-        plan = Plan(name="story", faults=["kill"])
+        plan = Plan.of(name="story", faults=["kill"])
         Recorder(tmp_path, plan).close()
         failed = attrs.evolve(stored.load(tmp_path), **fields)
         mended = attrs.evolve(failed, verdict="recovered", recovery_seconds=2)
-        return advised(plan, failed, lambda run: mended if run.guard and guard_helps else failed)
+        return advised(
+            plan, failed, lambda run: mended if run.workload.guard and guard_helps else failed
+        )
 
     return lambda *args, **fields: advise(*args, **fields).advice
 

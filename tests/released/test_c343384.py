@@ -89,17 +89,23 @@ def test_the_table_that_an_exploration_offered_opens_whole(tmp_path):
     faults = {run["name"]: run["faults"] for run in report["runs"]}
     assert list(stored.scenarios) == ["driver-killed", "killed-in-save"]
     for name, scenario in stored.scenarios.items():
-        assert (list(map(str, scenario.faults)), scenario.restart) == (faults[name], 2)
+        assert list(map(str, scenario.faults)) == faults[name]
+        assert scenario.options == {"restart": 2}
 
 
 def test_a_table_with_the_keys_that_it_added_opens_whole():
     stored = config.load(STORED / "new-keys.toml")
 
-    asked, [torn] = stored.request, stored.scenarios.values()
-    assert (asked.command, asked.cwd) == (("python", "train.py", "--out", "{run}"), "{run}")
-    assert (asked.hold, asked.restart, list(asked.allow_loss)) == (20, 2, ["optimizer"])
-    assert (torn.hold, torn.restart, torn.expect) == (5, 1, ("regressed",))
-    assert list(torn.allow_loss) == ["optimizer", "replay-buffer"]
+    [torn] = stored.scenarios.values()
+    assert stored.request.given == {
+        "command": ("python", "train.py", "--out", "{run}"),
+        "cwd": "{run}",
+        "hold": 20,
+        "restart": 2,
+        "allow_loss": ("optimizer",),
+    }
+    assert torn.expect == ("regressed",)
+    assert torn.options == {"hold": 5, "restart": 1, "allow_loss": ("optimizer", "replay-buffer")}
 
 
 def test_a_guarded_checkpoint_is_whole_and_damage_to_it_still_shows(tmp_path):

@@ -35,14 +35,27 @@ def test_a_history_keeps_its_verdict_and_every_field(rl_harness, verdict):
 def test_a_table_with_every_key_opens_whole():
     stored = config.load(HERE / "every-key.toml")
 
-    asked, [hang] = stored.request, stored.scenarios.values()
-    assert (asked.command, asked.server) == (("python", "train.py"), ("python", "simulator.py"))
-    assert (asked.intercept, asked.runners, asked.client) == ("127.0.0.1:5000", 3, "plain")
-    assert (asked.warm, asked.profile, asked.deadline, asked.guard) == (False, "ignore", 90, True)
-    assert asked.overrides == {"sample_timeout_s": 10}
+    [hang] = stored.scenarios.values()
+    assert stored.request.given == {
+        "command": ("python", "train.py"),
+        "server": ("python", "simulator.py"),
+        "intercept": "127.0.0.1:5000",
+        "runners": 3,
+        "client": "plain",
+        "warm": False,
+        "profile": "ignore",
+        "deadline": 90,
+        "guard": True,
+        "overrides": {"sample_timeout_s": 10},
+    }
     assert list(map(str, hang.faults)) == ["block:at=200", "kill:after=block"]
-    assert (hang.expect, hang.profile) == (("degraded", "stalled"), "recommended")
-    assert (hang.settings, hang.deadline, hang.guard) == ({"max_failures": 2}, 30, True)
+    assert hang.expect == ("degraded", "stalled")
+    assert hang.options == {
+        "profile": "recommended",
+        "overrides": {"max_failures": 2},
+        "deadline": 30,
+        "guard": True,
+    }
 
 
 @pytest.mark.rllib

@@ -16,13 +16,13 @@ THEIRS = {RESTART: False, SUB_ENVS: False, "sample_timeout_s": 60}
 @pytest.fixture
 def advice_for(tmp_path):
     def advise(recovers, verdict="crashed", cause="worker-exception"):
-        plan = Plan(name="story", faults=["raise"])
+        plan = Plan.of(name="story", faults=["raise"])
         recorder = Recorder(tmp_path, plan)
         recorder.close()
         failed = attrs.evolve(stored.load(tmp_path), verdict=verdict, cause=cause, settings=THEIRS)
 
         def run(changed):
-            worked = recovers(changed.settings, changed.guard)
+            worked = recovers(changed.workload.settings, changed.workload.guard)
             return (
                 attrs.evolve(failed, verdict="recovered", recovery_seconds=2) if worked else failed
             )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.errors import UsageError
+from harness.core.options import split_command
 from harness.run.client import config
 
 SAMPLE = Path(__file__).with_name("scenarios.toml")
@@ -19,15 +20,19 @@ def test_format_1_opens_whole(tmp_path, encoding, mark, newline):
 
     stored = config.load(path)
 
-    assert stored.request.command == ("python", "train.py", "--name", "my run")
-    assert stored.request.server == ("python", r"sim\server.py")
-    assert (stored.request.intercept, stored.request.deadline) == ("127.0.0.1:5000", 90)
-    assert stored.request.overrides == {"sample_timeout_s": 10}
+    assert stored.request.workload.command == ("python", "train.py", "--name", "my run")
+    assert stored.request.workload.server == ("python", r"sim\server.py")
+    assert (stored.request.workload.intercept, stored.request.experiment.deadline) == (
+        "127.0.0.1:5000",
+        90,
+    )
+    assert stored.request.workload.overrides == {"sample_timeout_s": 10}
     lost, hang = stored.scenarios.values()
     assert (lost.name, lost.expect) == ("lost-runner", ("recovered",))
     assert list(map(str, lost.faults)) == ["kill:at=200", "refuse:after=kill,for=5s"]
-    assert (hang.expect, hang.profile, hang.guard) == (("degraded", "stalled"), "ignore", True)
-    assert (hang.settings, hang.deadline) == ({"max_failures": 2}, 30)
+    assert hang.expect == ("degraded", "stalled")
+    own = {"profile": "ignore", "guard": True, "overrides": {"max_failures": 2}, "deadline": 30}
+    assert hang.options == own
 
 
 @pytest.mark.parametrize(
@@ -122,13 +127,13 @@ def test_a_legacy_code_page_is_not_guessed_at(tmp_path):
 @pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
 def test_a_pasted_space_splits_a_command_except_within_quotes(space):
     pasted = "python train.py 'my run'".replace(" ", space)
-    assert config.split_command(pasted) == ["python", "train.py", f"my{space}run"]
+    assert split_command(pasted) == ["python", "train.py", f"my{space}run"]
 
 
 def test_the_format_may_be_given_as_text(tmp_path):
     path = tmp_path / "pyproject.toml"
     path.write_text("[tool.rl-harness]\nformat = '1'\nrunners = 3", "utf-8")
-    assert config.load(path).request.runners == 3
+    assert config.load(path).request.workload.runners == 3
 
 
 def test_a_project_file_that_is_not_about_us_is_not_judged(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from harness.run.client import controls
 from tests.core.stories import Script
 from tests.run.waiting import wait_for
 
-PLAN = Plan(name="any", command=["train"])
+PLAN = Plan.of(name="any", command=["train"])
 
 
 def test_those_that_wait_share_the_next_control_and_hold_up_no_other(monkeypatch, tmp_path):
@@ -20,7 +20,7 @@ def test_those_that_wait_share_the_next_control_and_hold_up_no_other(monkeypatch
         story = Script().train(reach.seconds + 1).add("verdict", verdict="passed", reason="")
         return controls.Control(tmp_path, story.evidence)
 
-    monkeypatch.setattr(controls._SetUp, "make", made)
+    monkeypatch.setattr(controls._Shared, "make", made)
     shared = controls.Controls()
 
     def ask(seconds):

@@ -41,7 +41,7 @@ def test_a_file_of_the_users_that_a_tracker_links_to_is_not_changed(link, tmp_pa
 
 
 def test_a_password_that_is_one_of_our_own_words_spoils_no_history(tmp_path):
-    recorder = Recorder(tmp_path, Plan(name="run", command=["train", "--password", "obstacle"]))
+    recorder = Recorder(tmp_path, Plan.of(name="run", command=["train", "--password", "obstacle"]))
 
     recorder.record(events.Obstacle("it said obstacle"))
     recorder.close()

@@ -29,7 +29,7 @@ def test_a_fault_fires_at_its_event(tmp_path_factory, calls, at, times, on, targ
     names = ["runner", "runner", "runner2"]
     with contextlib.closing(Counts(tmp_path_factory.getbasetemp() / "counts")) as counts:
         slots = [counts.add(os.getpid(), name, may_leave=False) for name in names]
-        schedule = Schedule(counts, Evidence.of([Run(Plan(name="story"))]))
+        schedule = Schedule(counts, Evidence.of([Run(Plan.of(name="story"))]))
         schedule.arm(0, Kill(at=at, times=times, on=on, target=target))
         schedule.set_marks()
         fired = []

@@ -26,7 +26,7 @@ def test_what_a_cold_run_imported_is_ready_for_a_warm_one(tmp_path):
     command = [sys.executable, "-c", SCRIPT, str(Path(__file__).with_name("workers.py"))]
 
     def control(**how):
-        plan = Request(command=command, **how).plan(Scenario.of("kill"))
+        plan = Request.of(command=command, **how).plan(Scenario.of("kill"))
         made = checker.control(plan, Reach(steps=5), lambda event: None)
         assert made.failure is None
         return made, (made.folder / "output.log").read_text("utf-8").splitlines()

@@ -192,8 +192,8 @@ def test_a_url_stays_a_url_on_its_way(server, rl_harness, script):
     rl_harness("check", f"--fault={FAULT}", "--hold=1s", "--writable", url, "--", *command)
 
     assert "runs/dataset" in str(server.changes)
-    assert config.load(Path("other.toml")).request.writable == (url,)
-    assert plan_of(FAULT, command=command, writable=url).writable == (url,)
+    assert config.load(Path("other.toml")).request.workload.writable == (url,)
+    assert plan_of(FAULT, command=command, writable=url).workload.writable == (url,)
 
 
 @pytest.mark.parametrize(

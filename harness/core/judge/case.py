@@ -130,7 +130,7 @@ class Case:
         """Whether steps come from other code than the control's training does."""
         plan = self.evidence.plan
         return any(
-            runner.on_detour or runner.pool not in (None, plan.pool)
+            runner.on_detour or runner.pool not in (None, plan.measured.pool)
             for runner in self.trainees
             if runner.steps.after(self.start)
         )

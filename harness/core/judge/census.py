@@ -49,7 +49,7 @@ def of(evidence: Evidence, trainer: Trainer, stretches: Sequence[usual.Stretch] 
         # A worker that was started again may go on alone, after the others have done their share.
         newest = max((life.born for life in pool), default=0.0)
         done = sum(life.how == "left" and not life.hurt and life.ended > newest for life in pool)
-        size = min(size, evidence.plan.workers - done)
+        size = min(size, evidence.plan.measured.workers - done)
     return Census(trainer, named, max(size, 1), pool)
 
 

@@ -53,7 +53,7 @@ def _without_a_step(evidence: Evidence, now: float) -> Judgement | None:
 def has_only_updates(evidence: Evidence) -> bool:
     """Whether a control trains with no env. One that has an env may learn from data at first."""
     made = evidence.all(events.Updates)
-    if evidence.first_step is not None or evidence.plan.progress == "updates" or not made:
+    if evidence.first_step is not None or evidence.plan.measured.progress == "updates" or not made:
         return False
     if evidence.algorithms:
         return False
@@ -79,7 +79,7 @@ def reaches(control: Evidence, reach: Reach) -> bool:
     there = max(there, control.first_step + reach.seconds)
     # A step that comes after the goal shows that no pause was cut short.
     last = max((runner.steps.last for runner in runners), default=0.0)
-    if reach.lingers and last >= there:
+    if reach.adds_hold and last >= there:
         # A run that comes back at once is judged when its new worker has lasted for the hold.
         there += hold_of(control, pace_of(control), pause_of(control)) + WORKER_START
     iterated = control.counter != ITERATIONS or _iterations(control) >= reach.iterations

@@ -35,7 +35,7 @@ def _ended_too_soon(evidence: Evidence, longer: Evidence, recovered: bool) -> bo
         return False
     timing, pause = timing_of(evidence), pause_of(longer)
     cut_off = not recovered and pause > max(timing.pause, timing.window / CHANCE)
-    return cut_off or (not evidence.plan.hold and timing.settle < ABOUT_AS_FAR * pause)
+    return cut_off or (not evidence.plan.experiment.hold and timing.settle < ABOUT_AS_FAR * pause)
 
 
 def _longer_control(evidence: Evidence, first: Evidence, outcome: str) -> Reach | None:
@@ -54,7 +54,7 @@ def _longer_control(evidence: Evidence, first: Evidence, outcome: str) -> Reach 
         needed = Reach(
             steps=math.ceil(CHANCE * steps), seconds=seconds / ABOUT_AS_FAR, patience=patience
         )
-    elif outcome in ("crashed", "degraded") and evidence.plan.pool:
+    elif outcome in ("crashed", "degraded") and evidence.plan.measured.pool:
         needed = Reach(steps=steps + 1, seconds=seconds, patience=patience)
     else:
         # Up to the last step of the first runner to fall idle. A crash ends them all.

@@ -54,7 +54,7 @@ def applied(case: Case, name: str, result: CheckResult) -> CheckResult:
     is_owed, why = _OWED[name]
     if result.row != TOO_SOON and not is_owed(case):
         return result
-    allowed = name in case.evidence.plan.allow_unchecked
+    allowed = name in case.evidence.plan.experiment.allow_unchecked
     told = {"owed": why if is_owed(case) else "it was due", "allowed": allowed}
     row = None if allowed else result.row or UNCHECKED
     return attrs.evolve(result, row=row, evidence={**result.evidence, **told})

@@ -82,7 +82,7 @@ def _routine(evidence: Evidence, kind: tuple[str, str, bool]) -> float:
     lives = [life for life in control.lives(kind[0]) if life.work == kind[1]]
     ends = sum(_kind(life) == kind and life.ended < control.steps.last for life in lives)
     length = max(1.0, evidence.steps.total / max(control.steps.total, 1))
-    return (CHANCE * ends + 1) * length + evidence.plan.workers if ends else 0
+    return (CHANCE * ends + 1) * length + evidence.plan.measured.workers if ends else 0
 
 
 def spent(evidence: Evidence) -> bool:
@@ -95,7 +95,7 @@ def spent(evidence: Evidence) -> bool:
         if getattr(fault, "target", None) == "all-runners":
             runners = pools.trainees(evidence)
             counts += [victims.count(runner.name) for runner in runners if not runner.left]
-            if len(runners) < evidence.plan.workers:
+            if len(runners) < evidence.plan.measured.workers:
                 return False
         if min(counts) < fault.times:
             return False
@@ -111,7 +111,7 @@ def timer(evidence: Evidence) -> float:
 def limit_of(evidence: Evidence, deadline: float) -> float:
     """When training must be back."""
     start = last_firing(evidence)
-    if evidence.plan.deadline is None:
+    if evidence.plan.experiment.deadline is None:
         # Left to us, the deadline leaves a fault the time to run its course.
         durations = (getattr(fault, "duration", None) or 0.0 for fault in evidence.faults)
         start += max((d for d in durations if d != float("inf")), default=0.0)

@@ -28,7 +28,7 @@ def limit_of(evidence: Evidence) -> float:
     """The longest wait for a step with no fault. Beside a control, a start is known to end."""
     plan, control = evidence.plan, evidence.control
     known = CHANCE * (control.first_step or 0.0) if control else 0.0
-    return max(PATIENCE, known, plan.reach.startup or plan.deadline or 0.0)
+    return max(PATIENCE, known, plan.reach.startup or plan.experiment.deadline or 0.0)
 
 
 def why_given_up(evidence: Evidence, now: float) -> str | None:
@@ -74,7 +74,7 @@ def _waits_in_vain(evidence: Evidence, now: float) -> bool:
 def _has_no_library(evidence: Evidence) -> bool:
     """That is known only of one cold Python. A shell, say, may have another to start."""
     alone = all(each.processes == 1 for each in evidence.all(events.Starting)[-1:])
-    return alone and not (evidence.plan.warm or evidence.all(events.Library))
+    return alone and not (evidence.plan.workload.warm or evidence.all(events.Library))
 
 
 def _lately(evidence: Evidence, now: float) -> list[events.Starting]:

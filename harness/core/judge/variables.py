@@ -73,12 +73,14 @@ def _is_allowed(name: str, evidence: Evidence) -> bool:
     """By its name, by that of an object which holds it, or by a pattern."""
     return any(
         name == each or name.startswith((f"{each}.", f"{each}[")) or fnmatch.fnmatchcase(name, each)
-        for each in evidence.plan.allow_loss
+        for each in evidence.plan.experiment.allow_loss
     )
 
 
 def _may_be_lost(variable: Variable, evidence: Evidence) -> bool:
-    as_a_part = (familiar_names.is_the_part(variable, part) for part in evidence.plan.allow_loss)
+    as_a_part = (
+        familiar_names.is_the_part(variable, part) for part in evidence.plan.experiment.allow_loss
+    )
     return _is_allowed(variable.name, evidence) or any(as_a_part)
 
 
@@ -86,7 +88,7 @@ def part_may_be_lost(loss: losses.Loss, evidence: Evidence) -> bool:
     """By its own name, or by that of its variable."""
     variable = standing_for(loss, evidence)
     by_variable = variable is not None and _is_allowed(variable.name, evidence)
-    return by_variable or loss.is_among(evidence.plan.allow_loss)
+    return by_variable or loss.is_among(evidence.plan.experiment.allow_loss)
 
 
 def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
@@ -117,7 +119,7 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
     """For a restart of which no known part was lost that may not be."""
     compared, plan = evidence.last(events.Compared), evidence.plan
     if compared is None:
-        return not_checked(_NOT_EXACTLY) if plan.exact else passed(otherwise)
+        return not_checked(_NOT_EXACTLY) if plan.experiment.exact else passed(otherwise)
     if from_scratch(evidence):
         reason = "training started again from scratch"
         return failed("regressed", reason, final=True, problem="resume")
@@ -126,10 +128,10 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
             return warning(f"it also lost {_listed(gone)}, unless that is the part that is allowed")
         reason = f"training resumed, but lost {_listed(gone)}{_proof(gone, _tried(evidence))}"
         return failed("regressed", reason, final=True)
-    if plan.exact and compared.difference:
+    if plan.experiment.exact and compared.difference:
         reason = f"the resume is not identical: {_difference(compared)}"
         return failed("regressed", reason, final=True)
-    if plan.exact and compared.difference is None:
+    if plan.experiment.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
     return _warning(evidence, compared) or passed(otherwise)
 

@@ -66,15 +66,21 @@ class Framework(Knowledge):
         }
 
     def variables_for(self, plan: Plan, scratch: Path) -> dict[str, str | None]:
-        token = _own_token(scratch) if plan.command else {}
+        token = _own_token(scratch) if plan.workload.command else {}
         return {"RAY_TMPDIR": str(scratch), **token, **memory.changes(plan)}
 
     def briefing(self, plan: Plan) -> dict[str, Any]:
-        told = {"nodes": plan.nodes, "guard": plan.guard, "settings": plan.settings}
+        told = {
+            "nodes": plan.workload.nodes,
+            "guard": plan.workload.guard,
+            "settings": plan.workload.settings,
+        }
         return {**told, "names": settings.FORMER_NAMES}
 
     def built_in_command(self, plan: Plan, url: str) -> Sequence[str]:
-        return workload.command(url, plan.runners, plan.client, plan.saves)
+        return workload.command(
+            url, plan.workload.runners, plan.workload.client, plan.workload.saves
+        )
 
     def allowance(self, evidence: Evidence) -> Allowance:
         return timeouts.allowance(evidence)

@@ -10,7 +10,7 @@ from harness.system import machine
 
 def hoard_of(plan: Plan) -> int:
     """The bytes that a plan's `memory-pressure` takes, or 0 if it has none."""
-    faults = map(parse_fault, plan.faults)
+    faults = map(parse_fault, plan.experiment.faults)
     return min((fault.size for fault in faults if isinstance(fault, MemoryPressure)), default=0)
 
 
@@ -19,5 +19,5 @@ def changes(plan: Plan) -> dict[str, str]:
     if not (hoard := hoard_of(plan)):
         return {}
     used, total = machine.memory_in_use()
-    threshold = (used + (plan.memory or 0) + hoard / 2) / total
+    threshold = (used + (plan.measured.memory or 0) + hoard / 2) / total
     return {"RAY_memory_usage_threshold": f"{min(threshold, 0.95):.6f}"}

@@ -7,7 +7,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from harness.core.plan import RUN
+from harness.core.options import RUN
 
 CLIENTS = ("reference", "plain")
 

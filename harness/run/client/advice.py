@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from harness.core.history import events
 from harness.core.plan import Plan
 from harness.core.result import Result
@@ -25,12 +23,11 @@ class _Search:
             return False
         if not self.result_of(change, guard):
             plan = self._plan
-            changed = attrs.evolve(
-                plan,
+            changed = plan.changed(
                 name=f"advice for {plan.name}",
-                overrides={**plan.overrides, **change},
-                settings={**plan.settings, **change},
-                guard=plan.guard or guard,
+                overrides={**plan.workload.overrides, **change},
+                settings={**plan.workload.settings, **change},
+                guard=plan.workload.guard or guard,
             )
             self.tried.append((change, guard, self._run(changed)))
         result = self.result_of(change, guard)
@@ -53,7 +50,9 @@ class _Search:
                 return change, False
         whole = remedies.whole_change(result)
         for guard in (False, True):
-            worth_trying = not guard or (remedies.guard_may_help(result) and not self._plan.guard)
+            worth_trying = not guard or (
+                remedies.guard_may_help(result) and not self._plan.workload.guard
+            )
             if worth_trying and self.mends(whole, guard):
                 return self.pared(whole, guard), guard
         return None

@@ -10,8 +10,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import attrs
-
 from harness.core.errors import HarnessError
 from harness.core.evidence import Evidence
 from harness.core.faults import Fault, parse_fault
@@ -66,9 +64,9 @@ class Checker:
 
         run_control = functools.partial(self._run_control, follower=follower)
         control = self._controls.reaching(plan, first_reach(plan), run_control)
-        if control.failure and plan.warm and plan.command:
+        if control.failure and plan.workload.warm and plan.workload.command:
             # Not every script can be forked. That says nothing against it.
-            return self.run(attrs.evolve(plan, warm=False), follower)
+            return self.run(plan.changed(warm=False), follower)
         if not control.failure and is_in_doubt(plan, control):
             self.learn(plan, self.restarts(plan, control))
             control = self._controls.reaching(plan, first_reach(plan), run_control)
@@ -86,7 +84,7 @@ class Checker:
                 break
         result = stored.load(folder)
         is_slow = any(c["name"] == "pace" and c["status"] == "failed" for c in result.checks)
-        if is_slow and plan.warm and not control.evidence.plan.warm:
+        if is_slow and plan.workload.warm and not control.evidence.plan.workload.warm:
             # A warm process has other threads, so only a warm control can show that.
             self._controls.forget(plan)
             kept.remove_folder(folder)
@@ -100,7 +98,7 @@ class Checker:
     def restarts(self, plan: Plan, control: Control) -> Restarts:
         """The restart trials of a control's crash images, which all its plans share."""
         with self._lock:
-            key = control.folder, plan.resume, plan.warm
+            key = control.folder, plan.experiment.resume, plan.workload.warm
             if key not in self._restarts:
                 self._restarts[key] = Restarts(plan, control, self._try_restart, self.interrupt)
             return self._restarts[key]
@@ -118,10 +116,10 @@ class Checker:
     @staticmethod
     def lack(plan: Plan) -> str | None:
         """Why a plan cannot be carried out here."""
-        if not plan.command and (missing := workload.missing()):
+        if not plan.workload.command and (missing := workload.missing()):
             return missing
-        old_ray = not plan.command and (workload.ray_version() or "").startswith("1.")
-        for fault in map(parse_fault, plan.faults):
+        old_ray = not plan.workload.command and (workload.ray_version() or "").startswith("1.")
+        for fault in map(parse_fault, plan.experiment.faults):
             if missing := capabilities.missing(fault.kind):
                 return f"this host cannot make {missing}"
             if lack := _lack_of_files(plan, fault):
@@ -163,9 +161,9 @@ class Checker:
         with machine.turn(bool(memory.hoard_of(plan)), self._stop.is_set):
             if self._stop.is_set():
                 raise supervisors.Interrupted
-            if plan.command:
-                plan = attrs.evolve(plan, since=self._first_runs.get(plan.command))
-                self._first_runs.setdefault(plan.command, time.time())
+            if plan.workload.command:
+                plan = plan.changed(since=self._first_runs.get(plan.workload.command))
+                self._first_runs.setdefault(plan.workload.command, time.time())
             folder = stored.new_folder(root or self.root, plan)
             if plan.keeps_images:
                 self.with_images.add(folder)
@@ -202,7 +200,9 @@ def _add_control(folder: Path, control: Control) -> None:
 def _lack_of_files(plan: Plan, fault: Fault) -> str | None:
     """Some faults rest on the log of file operations."""
     cuts_power = isinstance(fault, PowerCut)
-    if not plan.command and (cuts_power or (isinstance(fault, TearingFault) and fault.path)):
+    if not plan.workload.command and (
+        cuts_power or (isinstance(fault, TearingFault) and fault.path)
+    ):
         return f"{fault} takes a script of your own, as only its file operations are logged"
     if cuts_power and on_this_host()[0] == PYTHON_WRITERS:
         return "power-cut cannot be made, as this host does not show which files are synced"

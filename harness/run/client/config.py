@@ -6,9 +6,8 @@ import contextlib
 import difflib
 import json
 import re
-import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,10 @@ import attrs
 
 from harness.core.errors import UsageError, unknown
 from harness.core.faults import keys, parse_fault
-from harness.core.judge.checks import CHECKS
 from harness.core.judge.table import VERDICTS
+from harness.core.options import OPTIONS, Option, typed
 from harness.core.scenarios import Scenario
-from harness.core.units import parse_address
-from harness.frameworks.rllib import settings, workload
-from harness.run.client.request import Request
+from harness.run.client.request import Request, read
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -73,18 +70,6 @@ def load(path: Path | None) -> Config:
         raise UsageError(f"{source}: {error}") from None
 
 
-def split_command(text: str) -> list[str]:
-    """As a shell would split it, except that a backslash is itself, as in a Windows path."""
-    lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
-    # A command pasted from a page, or typed in another script, has spaces that only look plain.
-    lexer.whitespace += "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
-    try:
-        return list(lexer)
-    except ValueError:
-        raise UsageError(f"{text!r} has a quote that is not closed") from None
-
-
 def _with_its_line(complaint: str, text: str) -> str:
     """The cause can be a character that no editor shows."""
     if at := re.search(r"at line (\d+)", complaint):
@@ -105,7 +90,8 @@ def _meant_for_us(parent: dict[str, Any], above: tuple[str, ...] = ()) -> Iterat
         name = name.removeprefix(head if _is_near(head, ["tool"]) else "tool")
         # Deeper down, a near name is one that the user gave to something of another tool's.
         near = len(path) < 3 and _is_near(name, [*_NAMES, "harness", "rl4rs"])
-        if name in _NAMES or (near and 2 * sum(_is_near(k, _TOP) for k in table) > len(table)):
+        ours = sum(_is_near(each, [*_OPTIONS, *_TOP]) for each in table) if near else 0
+        if name in _NAMES or 2 * ours > len(table):
             yield ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in path)
         elif len(path) < 3:
             yield from _meant_for_us(table, path)
@@ -123,40 +109,35 @@ def _at(key: str) -> Iterator[None]:
         raise UsageError(f"{key}: {error}") from None
 
 
-def _read(table: Any, where: str, readers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+def _read(
+    table: Any, where: str, readers: Mapping[str, keys.Reader], options: Mapping[str, Option]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values of the keys that have `readers`, and those of the options by their names."""
     with _at(where):
-        for name in _typed(dict, "a table")(table):
-            if name not in readers:
-                raise unknown("key", name, readers)
-    fields = {}
-    for name, value in table.items():
-        with _at(f"{where}.{name}"):
-            fields[name.replace("-", "_")] = readers[name](value)
-    return fields
+        for key in typed(dict, "a table")(table):
+            if key not in readers and key not in options:
+                raise unknown("key", key, [*options, *readers])
+    own, given = {}, {}
+    for key, value in table.items():
+        if option := options.get(key):
+            given[option.name] = read(option, value, f"{where}.{key}")
+        else:
+            with _at(f"{where}.{key}"):
+                own[key] = readers[key](value)
+    return own, given
 
 
 def _config(table: Any) -> Config:
-    fields = _read(table, _TABLE, _TOP)
-    fields.pop("format", None)
-    reports = {kind: fields.pop(kind) for kind in REPORTS if kind in fields}
+    fields, given = _read(table, _TABLE, _TOP, _OPTIONS)
+    reports = {kind: fields[kind] for kind in REPORTS if kind in fields}
+    per_scenario = {key: option for key, option in _OPTIONS.items() if option.per_scenario}
     scenarios = {}
-    for name, entry in fields.pop("scenarios", {}).items():
+    for name, entry in fields.get("scenarios", {}).items():
         where = f"{_TABLE}.scenarios.{name}"
-        own = _read(entry, where, _SCENARIO)
+        own, options = _read(entry, where, _SCENARIO, per_scenario)
         with _at(where):
-            scenarios[name] = Scenario(
-                name, own.pop("faults", ()), settings=own.pop("set", {}), **own
-            )
-    return Config(Request(overrides=fields.pop("set", {}), **fields), scenarios, reports)
-
-
-def _typed(kind: type, description: str) -> Callable[[Any], Any]:
-    def read(value: Any) -> Any:
-        if not isinstance(value, kind):
-            raise UsageError(f"{value!r} is not {description}")
-        return value
-
-    return read
+            scenarios[name] = Scenario(name, own.pop("faults", ()), options=options, **own)
+    return Config(Request.of(**given), scenarios, reports)
 
 
 def _texts(value: Any) -> tuple[str, ...]:
@@ -166,50 +147,21 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(texts)
 
 
-def _command(value: Any) -> tuple[str, ...]:
-    return _texts(split_command(value) if isinstance(value, str) else value)
-
-
-def _address(value: Any) -> str:
-    parse_address(_typed(str, "an address such as 127.0.0.1:5000")(value))
-    return str(value)
-
-
 def _format(value: Any) -> None:
     if value not in (_VERSION, str(_VERSION)):
         raise UsageError(f"this release reads format {_VERSION}, not {value!r}")
 
 
-_FLAG = _typed(bool, "true or false")
-_SHARED: dict[str, Callable[[Any], Any]] = {
-    "profile": keys.one_of(*settings.PROFILES),
-    "set": lambda table: settings.resolve(None, _typed(dict, "a table")(table)),
-    "deadline": keys.seconds,
-    "guard": _FLAG,
-    "hold": keys.seconds,
-    "restart": keys.whole(0),
-    "allow-loss": lambda value: tuple(map(keys.part_name, _texts(value))),
-    "allow-unchecked": lambda value: tuple(map(keys.one_of(*CHECKS), _texts(value))),
+#: A key may have `_` in place of `-`.
+_OPTIONS = {
+    key: each for each in OPTIONS.values() for key in (each.key, each.key.replace("-", "_"))
 }
-_SHARED.update({name.replace("-", "_"): reader for name, reader in _SHARED.items()})
-_TOP = {
-    **_SHARED,
-    **dict.fromkeys(REPORTS, _typed(str, "the name of a file")),
+_TOP: dict[str, keys.Reader] = {
+    **dict.fromkeys(REPORTS, typed(str, "the name of a file")),
     "format": _format,
-    "command": _command,
-    "server": _command,
-    "resume": _command,
-    "exact": _FLAG,
-    "intercept": _address,
-    "runners": keys.whole(0, 64),
-    "client": keys.one_of(*workload.CLIENTS),
-    "warm": _FLAG,
-    "cwd": _typed(str, "the name of a folder"),
-    "writable": _texts,
-    "scenarios": _typed(dict, "a table of scenarios by name"),
+    "scenarios": typed(dict, "a table of scenarios by name"),
 }
-_SCENARIO = {
-    **_SHARED,
+_SCENARIO: dict[str, keys.Reader] = {
     "faults": lambda value: tuple(map(parse_fault, _texts(value))),
     "expect": lambda value: tuple(map(keys.one_of(*VERDICTS), _texts(value))),
 }

@@ -42,21 +42,20 @@ class Control:
     def measured(self, plan: Plan) -> Plan:
         """The plan, with what this control showed."""
         known = self.evidence
-        plan = attrs.evolve(
-            plan,
-            progress=known.plan.progress,
+        plan = plan.changed(
+            progress=known.plan.measured.progress,
             pace=pace_of(known),
             memory=known.end.memory if known.end else None,
         )
         if plan.compares:
-            plan = attrs.evolve(plan, pause=pause_of(known), baseline=str(self.folder))
+            plan = plan.changed(pause=pause_of(known), baseline=str(self.folder))
         if (workers := pools.trainees(known)) and workers[0].pool:
-            plan = attrs.evolve(plan, pool=workers[0].pool, workers=len(workers))
+            plan = plan.changed(pool=workers[0].pool, workers=len(workers))
         return plan
 
 
 @attrs.define
-class _SetUp:
+class _Shared:
     lock: threading.Lock = attrs.Factory(threading.Lock)
     made: list[Control] = attrs.Factory(list)
     #: What those ask for that wait for the lock.
@@ -65,8 +64,10 @@ class _SetUp:
     checkpoints: dict[str, str] = attrs.Factory(dict)
 
     def make(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
-        known = attrs.evolve(plan.control(), progress=self.progress, checkpoints=self.checkpoints)
-        folder = carry_out(attrs.evolve(known, reach=attrs.evolve(reach, startup=plan.deadline)))
+        known = plan.control().changed(progress=self.progress, checkpoints=self.checkpoints)
+        folder = carry_out(
+            known.changed(reach=attrs.evolve(reach, startup=plan.experiment.deadline))
+        )
         control = Control(folder, Evidence.of(stored.read(folder)))
         if rules.has_only_updates(control.evidence) and not control.evidence.all(events.Obstacle):
             self.progress = "updates"
@@ -83,7 +84,7 @@ class Controls:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._set_ups: dict[str, _SetUp] = {}
+        self._set_ups: dict[str, _Shared] = {}
 
     def reaching(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
         """A control that has gone that far, or else one that failed on the way."""
@@ -112,27 +113,31 @@ class Controls:
         with set_up.lock:
             set_up.checkpoints = checkpoints or set_up.checkpoints
             if controls_are_wrong:
-                set_up.made = [each for each in set_up.made if each.evidence.plan.checkpoints]
+                set_up.made = [
+                    each for each in set_up.made if each.evidence.plan.measured.checkpoints
+                ]
 
     def adopt(self, plan: Plan, control: Control) -> None:
         set_up = self._of(plan)
-        set_up.progress = control.evidence.plan.progress
+        set_up.progress = control.evidence.plan.measured.progress
         if all(each.folder != control.folder for each in set_up.made):
             set_up.made.append(control)
 
     def forget(self, plan: Plan) -> None:
         """Those of its set-up's controls that did not start as it does."""
         set_up = self._of(plan)
-        set_up.made = [each for each in set_up.made if each.evidence.plan.warm == plan.warm]
+        set_up.made = [
+            each for each in set_up.made if each.evidence.plan.workload.warm == plan.workload.warm
+        ]
 
     def measured(self, plan: Plan, control: Control) -> Plan:
-        return attrs.evolve(control.measured(plan), checkpoints=self._of(plan).checkpoints)
+        return control.measured(plan).changed(checkpoints=self._of(plan).checkpoints)
 
-    def _of(self, plan: Plan) -> _SetUp:
-        setup = attrs.evolve(plan.control(), profile=None, overrides={}, reach=Reach())
+    def _of(self, plan: Plan) -> _Shared:
+        setup = plan.control().changed(profile=None, overrides={})
         key = json.dumps(setup.as_json(), sort_keys=True)
         with self._lock:
-            return self._set_ups.setdefault(key, _SetUp())
+            return self._set_ups.setdefault(key, _Shared())
 
 
 def _unless_refused(control: Control) -> Control:
@@ -146,10 +151,10 @@ def first_reach(plan: Plan) -> Reach:
     """As far as a run will be judged that comes back at once."""
     if not plan.compares:
         return Reach()
-    faults = [parse_fault(text) for text in plan.faults]
+    faults = [parse_fault(text) for text in plan.experiment.faults]
     steps = max(fault.at if fault.on == "step" else 0 for fault in faults)
     seconds = max(fault.after if isinstance(fault.after, float) else 0.0 for fault in faults)
     # The save after the one that is struck is what removes or replaces the most.
     saves = max((f.on == "save") * (f.at + 1) + 2 * (f.after == "save") for f in faults)
-    patience = plan.deadline or _PATIENCE
-    return Reach(steps=steps, patience=patience, seconds=seconds, saves=saves, lingers=True)
+    patience = plan.experiment.deadline or _PATIENCE
+    return Reach(steps=steps, patience=patience, seconds=seconds, saves=saves, adds_hold=True)

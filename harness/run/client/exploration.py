@@ -12,7 +12,6 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-import attrs
 import msgspec
 
 from harness.core.evidence import Evidence
@@ -97,7 +96,7 @@ def scout(
     with contextlib.suppress(OSError, msgspec.DecodeError):
         if resumes:
             earlier = msgspec.json.decode(path.read_bytes(), type=Scouted)
-            longer = (request.deadline or patience) > earlier.survey.seconds
+            longer = (request.experiment.deadline or patience) > earlier.survey.seconds
             if not (earlier.survey.save_unseen and longer) and Path(earlier.control).is_dir():
                 return earlier
         path.unlink()
@@ -188,10 +187,10 @@ class Exploration:
 
         def plan_of(trial: Trial) -> Plan:
             plan = scouting.plan_of(request, survey, self._never_again, trial)
-            return attrs.evolve(plan, no_save=no_save) if trial.role in _OWN else plan
+            return plan.changed(no_save=no_save) if trial.role in _OWN else plan
 
         made = {result.name: result for result in self._finished.values()}
-        trials = trials_for(survey, bool(request.server), self._crashes)
+        trials = trials_for(survey, bool(request.workload.server), self._crashes)
         self._agenda = Agenda(trials, self._groups, lambda trial: Checker.lack(plan_of(trial)))
         self._plans = [plan_of(trial) for trial in self._agenda.trials]
         self._finished = {n: made[p.name] for n, p in enumerate(self._plans) if p.name in made}
@@ -250,7 +249,7 @@ class Exploration:
         found = findings_of(self._survey, trials, results, remedies.likely_change)
         failing = [each.runs[0] for each in found if each.verdict != WARNING]
         gated = failing or [result.name for result in results if result.verdict == "recovered"]
-        plans = [attrs.evolve(p, expect=("recovered",)) for p in self._plans if p.name in gated]
+        plans = [p.changed(expect=("recovered",)) for p in self._plans if p.name in gated]
         points = [_POINTS] * bool(self._untried_points())
         by_name = {result.name: result for result in results}
         return Summary(
@@ -278,7 +277,7 @@ def _no_room(free: int, size: int) -> str:
 
 def _no_save(survey: Survey, request: Request) -> str:
     """How long it takes to save cannot be known, but it is longer than it was watched for."""
-    option, share = ("--deadline", 1.0) if request.deadline else ("--budget", _PATIENCE)
+    option, share = ("--deadline", 1.0) if request.experiment.deadline else ("--budget", _PATIENCE)
     times, seconds = round(2 / share), round(survey.seconds)
     return (
         f"no save was seen in {seconds} s of training, so a restart cannot be judged. It needs "

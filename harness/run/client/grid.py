@@ -47,7 +47,7 @@ class Room:
     @classmethod
     def on_this_host(cls, jobs: int | None, plans: Sequence[Plan]) -> Room:
         """A warm run starts in a moment, so by the time the processors look idle, that is lost."""
-        return cls(jobs, least=2 * _cores() if any(plan.warm for plan in plans) else 1)
+        return cls(jobs, least=2 * _cores() if any(plan.workload.warm for plan in plans) else 1)
 
     def has_place(self, running: int, starting: int) -> bool:
         """A run is busiest until its fault fires, so no more are in that state than cores."""
@@ -105,7 +105,11 @@ def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Re
             if path.stat().st_mtime >= since and plan in plans and evidence.all(events.Cause):
                 result = stored.load(path.parent)
                 # What cannot be seen of a script would be as unknown the next time.
-                if result.verdict != "inconclusive" or result.missing_evidence or plan.no_save:
+                if (
+                    result.verdict != "inconclusive"
+                    or result.missing_evidence
+                    or plan.experiment.no_save
+                ):
                     found[plans.index(plan)] = result
     return found
 

@@ -79,7 +79,7 @@ def _for_the_whole(scene: Scene, problem: str, reason: str) -> Remedy:
 def _for_losses(
     scene: Scene, verdict: events.Verdict, problems: Collection[str]
 ) -> Iterator[tuple[list[str], Remedy]]:
-    evidence, allowed = scene.evidence, scene.evidence.plan.allow_loss
+    evidence, allowed = scene.evidence, scene.evidence.plan.experiment.allow_loss
     told = (loss for loss in verdict.figures["lost"] if loss["framework"] != "script")
     losses = [Loss(*(loss[field] for field in Loss._fields)) for loss in told]
     lost = [loss.name for loss in losses if not loss.is_among(allowed)]

@@ -11,8 +11,6 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-import attrs
-
 from harness.core import shapes
 from harness.core.evidence import Evidence
 from harness.core.faults import parse_fault
@@ -58,12 +56,12 @@ def lack_of(control: Control) -> str | None:
 
 def is_in_doubt(plan: Plan, control: Control) -> bool:
     """Whether it takes a restart to know which of the control's files matter to this plan."""
-    faults, known = [parse_fault(text) for text in plan.faults], control.evidence
+    faults, known = [parse_fault(text) for text in plan.experiment.faults], control.evidence
     strikes_a_save = any(fault.on == "save" for fault in faults)
     others = (f.after == "save" or f.family in ("job", "storage") for f in faults)
-    if not (plan.command and (strikes_a_save or plan.restart or any(others))):
+    if not (plan.workload.command and (strikes_a_save or plan.experiment.restart or any(others))):
         return False
-    if known.plan.checkpoints or _declares_its_saves(known) or lack_of(control):
+    if known.plan.measured.checkpoints or _declares_its_saves(known) or lack_of(control):
         return False
     kinds = {save.shapes for save in log_of(control.folder).saves}
     written = frozenset().union(*kinds)
@@ -99,11 +97,10 @@ class Restarts:
         interrupt: Callable[[], None],
     ) -> None:
         self.control, self.log = control, log_of(control.folder)
-        self._plan = attrs.evolve(
-            plan.control(),
+        self._plan = plan.control().changed(
             name="restart",
-            resume=plan.resume,
-            progress=control.evidence.plan.progress,
+            resume=plan.experiment.resume,
+            progress=control.evidence.plan.measured.progress,
         )
         self._carry_out, self._lock = carry_out, threading.Lock()
         self._interrupt = interrupt
@@ -162,13 +159,13 @@ class Restarts:
         startup, patience = (_SLOWER * seconds + _MARGIN for seconds in (first, needs))
         trial = RestartTrial(
             image=str(path),
-            startup=startup + (self._plan.deadline or 0.0),
+            startup=startup + (self._plan.experiment.deadline or 0.0),
             patience=patience,
             updates=update is not None,
             saves=wait is not None,
             seconds=seconds,
         )
-        plan = attrs.evolve(self._plan, trial=trial, checkpoints=self.roles() if saves else {})
+        plan = self._plan.changed(trial=trial, checkpoints=self.roles() if saves else {})
         done = self._carry_out(plan, folder / FOLDER)
         return Restart(image, Evidence.of(stored.read(done)), str(own_folder(done)))
 

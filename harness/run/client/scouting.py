@@ -15,7 +15,8 @@ import msgspec
 from harness.core.errors import UsageError
 from harness.core.history import events
 from harness.core.judge.table import PASSED, VERDICTS
-from harness.core.plan import RUN, Plan, Reach, own_folder
+from harness.core.options import RUN
+from harness.core.plan import Plan, Reach, own_folder
 from harness.core.scenarios import Scenario
 from harness.explore.crashes import Crashes
 from harness.explore.survey import Survey, survey_of
@@ -47,8 +48,8 @@ class Scouted(msgspec.Struct, frozen=True):
     crashes: Crashes
 
     def applied_to(self, request: Request) -> Request:
-        cwd, packages = RUN if self.moved else request.cwd, self.survey.packages
-        return attrs.evolve(request, cwd=cwd, warm=self.warm, packages=packages)
+        cwd, packages = RUN if self.moved else request.workload.cwd, self.survey.packages
+        return request.changed(cwd=cwd, warm=self.warm, packages=packages)
 
 
 def plan_for(request: Request) -> Plan:
@@ -59,13 +60,14 @@ def plan_for(request: Request) -> Plan:
 def plan_of(request: Request, survey: Survey, never_again: bool, trial: Trial) -> Plan:
     # With nothing saved and nothing learnt to be seen, a start from scratch would pass.
     shows = survey.saves or (survey.learner and trial.role == "driver")
-    restart = 0 if never_again else request.restart or _RESTARTS * bool(shows)
+    restart = 0 if never_again else request.experiment.restart or _RESTARTS * bool(shows)
     scenario = Scenario.of(*trial.faults, name=trial.name)
     scenario = attrs.evolve(scenario, expect=VERDICTS) if trial.is_a_model else scenario
-    deadline, intercept = request.deadline or survey.deadline, trial.intercept or request.intercept
-    return attrs.evolve(request, restart=restart, deadline=deadline, intercept=intercept).plan(
-        scenario
+    deadline, intercept = (
+        request.experiment.deadline or survey.deadline,
+        trial.intercept or request.workload.intercept,
     )
+    return request.changed(restart=restart, deadline=deadline, intercept=intercept).plan(scenario)
 
 
 class Scout:
@@ -76,16 +78,20 @@ class Scout:
 
     def scout(self, request: Request, patience: float) -> Scouted | Control:
         """Or else the control that failed. `patience` is how long saves are waited for."""
-        reach = Reach(saves=_SAVES, patience=request.deadline or patience, lingers=True)
+        reach = Reach(
+            saves=_SAVES, patience=request.experiment.deadline or patience, adds_hold=True
+        )
         control, moved = self._first_control(request, reach)
-        request = attrs.evolve(request, cwd=RUN) if moved else request
+        request = request.changed(cwd=RUN) if moved else request
         plan = cold = plan_for(request)
         if control.failure:
             return control
         survey = _survey(control)
         if survey.saves_for_all:
             crashes = Crashes(lack=restarts.lack_of(control))
-            return Scouted(survey, moved, plan.warm, False, str(control.folder), {}, crashes)
+            return Scouted(
+                survey, moved, plan.workload.warm, False, str(control.folder), {}, crashes
+            )
         plan, overlaps = self._quickest_way(request, control, survey)
         trials = self._checker.restarts(plan, control)
         checkpoints = trials.roles()
@@ -97,7 +103,7 @@ class Scout:
         lack = restarts.lack_of(control)
         crashes = Crashes(lack=lack) if lack else sweep.crashes_of(trials)
         folder = str(control.folder)
-        return Scouted(survey, moved, plan.warm, overlaps, folder, checkpoints, crashes)
+        return Scouted(survey, moved, plan.workload.warm, overlaps, folder, checkpoints, crashes)
 
     def _first_control(self, request: Request, reach: Reach) -> tuple[Control, bool]:
         """And whether it had to be given an empty working folder."""
@@ -106,7 +112,7 @@ class Scout:
         except UsageError as refusal:
             if not _may_move(request):
                 raise
-            plan = plan_for(attrs.evolve(request, cwd=RUN))
+            plan = plan_for(request.changed(cwd=RUN))
             control = self._make(plan, reach, "in an empty folder, as it was stopped in this one")
             if control.failure:
                 raise refusal from None
@@ -119,8 +125,10 @@ class Scout:
         cold = plan_for(request)
         if survey.connections or control.evidence.first(events.WroteOutside):
             return cold, False
-        warm = plan_for(attrs.evolve(request, warm=True, packages=survey.packages))
-        tries_warm = request.warm is None and warm.warm and survey.startup > _SLOW_START
+        warm = plan_for(request.changed(warm=True, packages=survey.packages))
+        tries_warm = (
+            "warm" not in request.given and warm.workload.warm and survey.startup > _SLOW_START
+        )
         # In a warm run, a launcher such as torchrun is taken for the driver of its ranks.
         tries_warm &= all(life.rank is None for life in control.evidence.lives("runner"))
         count = 2 if self._may_overlap else 1
@@ -137,9 +145,9 @@ class Scout:
 
 def _may_move(request: Request) -> bool:
     """Unless the user has chosen a place, or the command names a file that it would then miss."""
-    if request.cwd is not None or any(RUN in word for word in request.command):
+    if request.workload.cwd is not None or any(RUN in word for word in request.workload.command):
         return False
-    words = [word.rpartition("=")[2] for word in request.command[1:]]
+    words = [word.rpartition("=")[2] for word in request.workload.command[1:]]
     script = next((word for word in words if word.endswith((".py", ".sh"))), None)
     named = (Path(word) for word in words if word and word != script and len(word) < 256)
     return not any(path.exists() and not path.is_absolute() for path in named)

@@ -77,7 +77,9 @@ def supervised(
     """Carry out a plan. On return, or on any exception, nothing of it is left but `folder`."""
     scratch = machine.temp_root() / f"rlh-{secrets.token_hex(4)}"
     try:
-        supervisor = _warm(fork_server, plan.packages, stop) if plan.warm else _cold()
+        supervisor = (
+            _warm(fork_server, plan.workload.packages, stop) if plan.workload.warm else _cold()
+        )
         with contextlib.closing(supervisor):
             places = {"folder": str(folder), "scratch": str(scratch), "cwd": str(Path.cwd())}
             places["caches"] = str(caches)

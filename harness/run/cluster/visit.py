@@ -13,8 +13,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from harness.core.errors import UsageError
 from harness.core.history import events
 from harness.core.plan import Plan
@@ -28,7 +26,7 @@ def _visit(line: keeper.Line, root: Path) -> dict[str, Any]:
     plan = Plan.from_json(line.orders["plan"])
     with contextlib.closing(checker.Checker(root)) as runs:
         line.when_released(runs.interrupt)
-        result = runs.run(attrs.evolve(plan, warm=plan.warm and machine.CAN_FORK_WARM))
+        result = runs.run(plan.changed(warm=plan.workload.warm and machine.CAN_FORK_WARM))
     folder = Path(result.history).parent
     stored.append(folder, events.Node(socket.gethostname()))
     return {"root": str(root), "archive": base64.b64encode(_packed(root, folder)).decode()}

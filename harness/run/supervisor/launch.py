@@ -47,11 +47,11 @@ def changes(
     wanted = dict(FIXED_CHANGES)
     for framework in known():
         wanted.update(framework.variables_for(plan, scratch))
-        defaults = framework.defaults(folder.resolve() / TRACKERS) if plan.command else {}
+        defaults = framework.defaults(folder.resolve() / TRACKERS) if plan.workload.command else {}
         wanted.update({name: value for name, value in defaults.items() if not inherited.get(name)})
     wanted["PYTHONPATH"] = os.pathsep.join(filter(None, [_BOOT, inherited.get("PYTHONPATH")]))
     wanted[wire.BOOT] = _BOOT
-    if not plan.command:
+    if not plan.workload.command:
         # Frameworks write into the home folder. Our own workload must leave nothing there.
         homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
         wanted.update(dict.fromkeys(homes, str(scratch)), PYTHONUSERBASE=site.getuserbase())
@@ -65,11 +65,15 @@ def changed(inherited: Mapping[str, str], wanted: Mapping[str, str | None]) -> d
 
 def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
     """The environment, with all that an observer needs to know."""
-    run.update(compares=plan.compares, earlier=plan.since and [plan.since, time.time()])
-    run.update(began=plan.since or time.time(), discovers=bool(plan.command))
-    run.update(progress=plan.progress, started=time.time(), writable=plan.writable)
+    run.update(
+        compares=plan.compares, earlier=plan.measured.since and [plan.measured.since, time.time()]
+    )
+    run.update(began=plan.measured.since or time.time(), discovers=bool(plan.workload.command))
+    run.update(
+        progress=plan.measured.progress, started=time.time(), writable=plan.workload.writable
+    )
     # A warm process has packages that its script may never ask for.
-    run.update(packages=[] if plan.warm else [framework.package for framework in known()])
+    run.update(packages=[] if plan.workload.warm else [framework.package for framework in known()])
     for framework in known():
         run.update(framework.briefing(plan))
     inherited = changed(env, dict.fromkeys([wire.ROLE, wire.PROGRAM, wire.DRIVER, wire.IDENTITY]))
@@ -78,7 +82,7 @@ def observed(env: Mapping[str, str], plan: Plan, **run: Any) -> dict[str, str]:
 
 def command_of(plan: Plan, url: str) -> Sequence[str]:
     built_in = (framework.built_in_command(plan, url) for framework in known())
-    return plan.command or next(filter(None, built_in))
+    return plan.workload.command or next(filter(None, built_in))
 
 
 def names_of(host: str) -> list[str]:
@@ -102,13 +106,15 @@ class Server:
     def __init__(self, env: Mapping[str, str], recorder: Recorder, files: Files) -> None:
         self._recorder, plan = recorder, recorder.evidence.plan
         targeted = any(getattr(f, "target", "") == "server" for f in recorder.evidence.faults)
-        self._address = parse_address(plan.intercept) if plan.intercept else None
+        self._address = parse_address(plan.workload.intercept) if plan.workload.intercept else None
         if self._address and _accepts(self._address):
-            raise ServerFailed(f"something already listens on {plan.intercept}, before --server")
+            raise ServerFailed(
+                f"something already listens on {plan.workload.intercept}, before --server"
+            )
         reference = [sys.executable, "-m", "harness", "serve", "--port", "0"]
-        command = plan.server or [*reference, *(["--restart"] if targeted else [])]
+        command = plan.workload.server or [*reference, *(["--restart"] if targeted else [])]
         # A server's children may check who their parent is, which a fork elsewhere would change.
-        cold = {wire.FORK_SERVER: None} if plan.server or targeted else {}
+        cold = {wire.FORK_SERVER: None} if plan.workload.server or targeted else {}
         self._child = start(command, changed(env, {wire.ROLE: "server", **cold}), recorder, files)
         self._limit = time.monotonic() + _SERVER_PATIENCE
 

@@ -45,7 +45,7 @@ from harness.run.supervisor.traffic import Traffic
 from harness.run.supervisor.triggers import Triggers
 from harness.run.supervisor.victims import Victims
 from harness.run.supervisor.watch import Watch
-from harness.run.supervisor.workload import Workload
+from harness.run.supervisor.workload import WorkloadProcess
 from harness.system import machine, native
 
 T = TypeVar("T")
@@ -82,8 +82,8 @@ class Supervisor:
         )
         self._evidence = recorder.evidence
         self._files = Files(protection, recorder, self._inbox, self._is_over)
-        if plan.baseline:
-            recorder.record(events.Control(stored.read(Path(plan.baseline))))
+        if plan.measured.baseline:
+            recorder.record(events.Control(stored.read(Path(plan.measured.baseline))))
         self._listener, self._counts = Listener(self._inbox), Counts(scratch / "counts")
         self._triggers = Triggers(self._evidence.faults, self._arm)
         self._watch = Watch(recorder, self._counts, lambda: self._triggers.happened("iteration"))
@@ -124,9 +124,9 @@ class Supervisor:
         self._handlers.update(snapshot=self._snapshots.add)
         self._server: launch.Server | None = None
         self._traffic: Traffic | None = None
-        self._workload: Workload | None = None
+        self._workload: WorkloadProcess | None = None
         self._restarting = False
-        if plan.command:
+        if plan.workload.command:
             startup.watch(recorder, self._inbox, self._sources, self._listener.port)
         if plan.compares:
             activity = Activity(recorder, self._watch.lives, self._inbox, self._files.seen)
@@ -231,7 +231,7 @@ class Supervisor:
 
     def _only_lists_sources(self, message: Message) -> bool:
         """Any message may bring some."""
-        if self._plan.command:
+        if self._plan.workload.command:
             self._sources.add(message.fields.get("sources", {}))
         return message.kind == "sources"
 
@@ -250,9 +250,9 @@ class Supervisor:
     def _start(self) -> None:
         """Start the server if there is one, and the workload as soon as the server is ready."""
         plan, recorder = self._plan, self.recorder
-        address = parse_address(plan.intercept) if plan.intercept else None
+        address = parse_address(plan.workload.intercept) if plan.workload.intercept else None
         try:
-            if plan.server or not plan.command:
+            if plan.workload.server or not plan.workload.command:
                 self._server = self._server or launch.Server(
                     self._observed(None), recorder, self._files
                 )
@@ -269,14 +269,16 @@ class Supervisor:
                 self._injector.step_awaited = self._traffic.proxy.next_step_due
             self._triggers.happened(None)
             command = launch.command_of(plan, self._traffic.proxy.url if self._traffic else "")
-            self._workload = Workload(command, self._observed(address), recorder, self._files)
+            self._workload = WorkloadProcess(
+                command, self._observed(address), recorder, self._files
+            )
             self._watch.is_last_chance = self._workload.is_last_chance
         except (launch.ServerFailed, OSError) as error:
             recorder.record(events.Obstacle(str(error)))
 
     def _observed(self, address: tuple[str, int] | None) -> dict[str, str]:
         proxy = self._traffic.proxy.port if self._traffic else None
-        host, port = address if address and self._plan.intercept else ("127.0.0.1", proxy)
+        host, port = address if address and self._plan.workload.intercept else ("127.0.0.1", proxy)
         line = {"port": self._listener.port, "token": self._listener.token}
         routes = {"proxy": proxy, "hosts": launch.names_of(host), "intercepted": port}
         places: dict[str, Any] = {"counts": str(self._counts.path), **self._files.briefing()}
@@ -329,7 +331,7 @@ class Supervisor:
 
     def _memory(self) -> int | None:
         """What a cold control's processes use. Only they say what another run will need."""
-        if self._plan.faults or self._plan.warm:
+        if self._plan.experiment.faults or self._plan.workload.warm:
             return None
         return sum(map(machine.own_memory, native.descendants(os.getpid()))) or None
 
@@ -348,7 +350,7 @@ class Supervisor:
         if cause := self._await(lambda: postmortem.examine(log, marks, died, usual)):
             self.recorder.record(cause)
         # A user's script may have work to save. Of our own, only a hang is worth waiting to see.
-        worth_waiting = self._plan.command or judgement.verdict in (
+        worth_waiting = self._plan.workload.command or judgement.verdict in (
             "stalled",
             "starved",
             "degraded",
@@ -382,7 +384,7 @@ class Supervisor:
     def _await_saves(self) -> None:
         self._catch_up()
         limit = time.monotonic() + _SAVING
-        while self._plan.command and self._saves.under_way() and time.monotonic() < limit:
+        while self._plan.workload.command and self._saves.under_way() and time.monotonic() < limit:
             self._serve(_TICK)
 
     def _await(self, work: Callable[[], T]) -> T | None:

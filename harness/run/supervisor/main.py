@@ -25,9 +25,9 @@ def settle(line: keeper.Line) -> Protection | None:
         os.chdir(line.orders["cwd"])
         # Made here and not by the caller, which could be killed before we knew of it.
         scratch.mkdir(mode=0o700)
-        if not (plan.command or plan.server):
+        if not (plan.workload.command or plan.workload.server):
             return None
-        return Protection(folder, scratch, plan.writable, Path(line.orders["caches"]))
+        return Protection(folder, scratch, plan.workload.writable, Path(line.orders["caches"]))
     except Exception:
         _fail(folder, scratch)
 

@@ -34,14 +34,16 @@ class Pools:
         fired = evidence.struck if evidence.firings else None
         # A replacement may run another function than the first workers did.
         usual = {runner.pool for runner in control.runners.values()} if control else {pool}
-        trains = pool == plan.pool or (fired is not None and pool not in usual | {*self._names})
-        pool = (plan.pool or pool) if trains else pool
+        trains = pool == plan.measured.pool or (
+            fired is not None and pool not in usual | {*self._names}
+        )
+        pool = (plan.measured.pool or pool) if trains else pool
         names = self._names[pool]
         original = fired is None or born < fired
         if fired is not None and original:
             self._originals[pool] += 1
         # One that is merely late to start must not pass for the replacement of one that died.
-        size = max(self._originals[pool], plan.workers if trains else 0)
+        size = max(self._originals[pool], plan.measured.workers if trains else 0)
         free = [name for name in names if name not in taken]
         hurt = [name for name in free if self._is_hurt(name)]
         spare = False

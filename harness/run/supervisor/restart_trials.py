@@ -22,13 +22,13 @@ from harness.core.timing import timing_of
 from harness.run.supervisor import comparing
 from harness.run.supervisor.snapshots import Snapshots
 from harness.run.supervisor.trial_runs import Orders, TrialRuns, Untried
-from harness.run.supervisor.workload import Workload
+from harness.run.supervisor.workload import WorkloadProcess
 
 
 def compare_and_try(
     judgement: Judgement,
     snapshots: Snapshots,
-    workload: Workload,
+    workload: WorkloadProcess,
     let_saves_begin: Callable[[], None],
     serve: Callable[[], bool],
     is_saving: Callable[[], bool],
@@ -46,7 +46,7 @@ def compare_and_try(
     patience = timing.deadline + timing.settle
     runs = TrialRuns(snapshots.folder, workload, serve, is_saving, patience)
     # What a trial has changed must not get into a checkpoint of the user's.
-    trials = _Trials(runs, compared, may_save=not evidence.plan.writable)
+    trials = _Trials(runs, compared, may_save=not evidence.plan.workload.writable)
     snapshots.recorder.record(trials.run(has_failed=judgement.verdict == "regressed"))
     return True
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.core.plan import NEWEST, RUN
+from harness.core.options import NEWEST, RUN
 
 
 def words_for(resume: Sequence[str], cwd: Path, own: Path) -> list[str]:

@@ -18,7 +18,8 @@ from harness.core.evidence import Evidence
 from harness.core.faults.host import DiskFull
 from harness.core.history import events
 from harness.core.operations import Operation
-from harness.core.plan import RUN, own_folder
+from harness.core.options import RUN
+from harness.core.plan import own_folder
 from harness.core.shapes import BESIDE, MISSED, UNREAD, shape
 from harness.files.changes import is_under
 from harness.run.recorder import Recorder
@@ -56,7 +57,7 @@ class Saves:
         #: Once the run has ended: those that wait to begin a save. None when they need not.
         self._waiting: list[Message] | None = []
         self._own = str(own_folder(recorder.folder))
-        known = recorder.evidence.plan.checkpoints.items()
+        known = recorder.evidence.plan.measured.checkpoints.items()
         #: What a restart trial has shown of the files of each shape.
         self.roles = {name.replace(RUN, shape(self._own)): role for name, role in known}
         #: Of the save under way. Ranks that save side by side make one.

@@ -56,7 +56,7 @@ class Snapshots:
         A framework that numbers its runners has state of its own, which is judged by known parts.
         """
         control = self.recorder.evidence.control
-        if not (control and control.plan.command):
+        if not (control and control.plan.workload.command):
             return None
         if control.algorithms:
             return None

@@ -34,7 +34,7 @@ def watch(recorder: Recorder, inbox: Inbox, sources: Sources, own_port: int) -> 
             event = usage_of(native.descendants(os.getpid()), own_port)
             # With a library that can show progress, the script is waited for anyway.
             if not evidence.all(events.Library):
-                event.may_import = _may_import(evidence.plan.command, sources)
+                event.may_import = _may_import(evidence.plan.workload.command, sources)
             inbox.put(functools.partial(recorder.record, event))
 
     threading.Thread(target=until_it_trains, daemon=True).start()

@@ -50,7 +50,7 @@ class Traffic:
         self._closed.refuse()
         faults = recorder.evidence.faults
         on_steps = any(isinstance(fault, NetworkFault) and fault.on_any_step for fault in faults)
-        if on_steps and recorder.evidence.plan.intercept:
+        if on_steps and recorder.evidence.plan.workload.intercept:
             self.proxy.follow_envs(functools.partial(steps_begun, counts))
 
     def handlers(self, due: Callable[[Message], None]) -> dict[str, Callable[[Message], None]]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from harness.observer import wire
-from harness.run.supervisor.workload import Workload
+from harness.run.supervisor.workload import WorkloadProcess
 
 
 @attrs.frozen
@@ -53,7 +53,7 @@ class Untried(Exception):
 @attrs.define
 class TrialRuns:
     folder: Path
-    workload: Workload
+    workload: WorkloadProcess
     #: Answers messages for a moment, and is false if the run has been cut short.
     serve: Callable[[], bool]
     is_saving: Callable[[], bool]

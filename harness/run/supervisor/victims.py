@@ -24,7 +24,7 @@ class Victims:
         server: Callable[[], psutil.Process | None],
         job: Callable[..., list[psutil.Process]],
     ) -> None:
-        """`job` is `Workload.processes`."""
+        """`job` is `WorkloadProcess.processes`."""
         self._counts, self._drivers, self._server, self.job = counts, drivers, server, job
         self._simulators = simulators
 

@@ -13,7 +13,8 @@ import psutil
 
 from harness.core.faults.host import PowerCut, Preempt
 from harness.core.history import events
-from harness.core.plan import RUN, Plan, own_folder
+from harness.core.options import RUN
+from harness.core.plan import Plan, own_folder
 from harness.inject import host
 from harness.observer import wire
 from harness.run.recorder import Recorder
@@ -55,7 +56,7 @@ def start(
         raise OSError(f"{program} could not be started in {folder or Path.cwd()}") from None
 
 
-class Workload:
+class WorkloadProcess:
     def __init__(
         self, command: Sequence[str], env: Mapping[str, str], recorder: Recorder, files: Files
     ) -> None:
@@ -75,17 +76,22 @@ class Workload:
 
     def start(self, resumes: bool, **variables: str) -> None:
         """With nothing recorded."""
-        words, own = self._plan.resume if resumes else (), own_folder(self._recorder.folder)
-        cwd = Path((self._plan.cwd or "").replace(RUN, str(own))).absolute()
+        words, own = (
+            self._plan.experiment.resume if resumes else (),
+            own_folder(self._recorder.folder),
+        )
+        cwd = Path((self._plan.workload.cwd or "").replace(RUN, str(own))).absolute()
         added = (
             self._files.as_workload(lambda: resuming.words_for(words, cwd, own)) if words else []
         )
         command, env = [*self._command, *added], {**self._env, **variables}
-        self.child = start(command, env, self._recorder, self._files, self._plan.cwd)
+        self.child = start(command, env, self._recorder, self._files, self._plan.workload.cwd)
 
     def may_restart(self, failed: bool = True) -> bool:
         """A failure that comes before any fault is the script's own."""
-        allowed = self._restarts < self._plan.restart and bool(self._recorder.evidence.firings)
+        allowed = self._restarts < self._plan.experiment.restart and bool(
+            self._recorder.evidence.firings
+        )
         return self._was_preempted() or (failed and allowed)
 
     def processes(self, but_warm: bool = False) -> list[psutil.Process]:
@@ -99,7 +105,7 @@ class Workload:
 
     def _is_watched_whole(self) -> bool:
         faults = self._recorder.evidence.faults
-        return bool(self._plan.restart) or any(
+        return bool(self._plan.experiment.restart) or any(
             fault.family == "job" or isinstance(fault, PowerCut) for fault in faults
         )
 

@@ -21,8 +21,10 @@ def check(case: Case) -> CheckResult:
         return not_checked(f"{names} never fired: {_instead(evidence)}", UNPROVED)
     if evidence.first_step is None and not evidence.trainers:
         return not_checked("no env step was seen", UNPROVED)
-    if evidence.plan.no_save and _ended_unsaved(evidence):
-        return not_checked(f"{evidence.crash}, and {evidence.plan.no_save}", NO_BASIS, final=True)
+    if evidence.plan.experiment.no_save and _ended_unsaved(evidence):
+        return not_checked(
+            f"{evidence.crash}, and {evidence.plan.experiment.no_save}", NO_BASIS, final=True
+        )
     return passed("every fault fired, and was proved", final=True, firings=len(evidence.firings))
 
 
@@ -61,7 +63,9 @@ def patience_of(evidence: Evidence, timing: Timing) -> float:
     """
     began, control = (evidence.first_step or 0.0) + recovery.timer(evidence), evidence.control
     behind = (
-        control and evidence.plan.deadline is None and evidence.steps.total < control.steps.total
+        control
+        and evidence.plan.experiment.deadline is None
+        and evidence.steps.total < control.steps.total
     )
     latest = min(evidence.steps.last, began + SLOWEST * timing.deadline) if behind else began
     return max(began, latest) + timing.deadline

@@ -24,8 +24,8 @@ def check(case: Case) -> CheckResult:
     if evidence.control is None:
         lacking = not_checked("that takes a control to compare with: give a --hold")
         return lacking if again else _NO_RESTART
-    if again and evidence.plan.no_save and not evidence.saves_of_training():
-        return not_checked(evidence.plan.no_save)
+    if again and evidence.plan.experiment.no_save and not evidence.saves_of_training():
+        return not_checked(evidence.plan.experiment.no_save)
     found = resumes.of(evidence)
     lost, unknown = _losses(case, found)
     fell_back = _fell_back(case, found)

@@ -18,7 +18,7 @@ _WORDS = {
 
 def check(case: Case) -> CheckResult:
     iterates = case.trainer.iterates
-    goes_on, silent = _WORDS[ITERATIONS if iterates else case.evidence.plan.progress]
+    goes_on, silent = _WORDS[ITERATIONS if iterates else case.evidence.plan.measured.progress]
     if case.progresses:
         return passed(goes_on)
     usual_wait = CHANCE * case.timing.pace if iterates else max(MOMENT, CHANCE * case.timing.pause)
