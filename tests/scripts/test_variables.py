@@ -100,6 +100,12 @@ def test_trials_repeat_where_they_cannot_fork_and_the_seed_is_the_time(forgettin
     assert [(each["name"], each["proved"]) for each in result.lost] == [("baseline", True)]
 
 
+def test_a_trial_leaves_no_empty_folder_for_the_next_to_resume_from(forgetting_more):
+    result = forgetting_more("baseline", "threads", "folders")
+
+    assert [(each["name"], each["proved"]) for each in result.lost] == [("baseline", True)]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="a trial's memory is capped only on Linux")
 def test_a_count_that_only_ends_training_is_lost(forgetting_more):
     result = forgetting_more("episodes")

@@ -12,6 +12,7 @@ import json
 import math
 import mmap
 import os
+import sys
 import time
 from typing import Any
 
@@ -43,6 +44,8 @@ _is_a_copy = False
 _began, _next, _count = 0.0, 0, 0
 #: How many values its weights had had at its first save.
 _digests_at_save: int | None = None
+#: The folders that it has made since training began.
+_folders: list[str] = []
 
 
 def install() -> None:
@@ -68,8 +71,14 @@ def _begin() -> None:
     if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
         _orders.update(forking.fork_for_each(_orders))
     _orders["baseline"], _began = dict(_orders["baseline"]), time.monotonic()
+    sys.addaudithook(_note_a_folder)
     if _clock:
         _clock.let_run()
+
+
+def _note_a_folder(event: str, arguments: Any) -> None:
+    if event == "os.mkdir" and arguments[2] == -1 and not os.path.lexists(arguments[0]):
+        _folders.append(os.path.abspath(arguments[0]))  # noqa: PTH100
 
 
 def progress(count: int) -> None:
@@ -100,6 +109,10 @@ def before_save() -> None:
 
 
 def _end() -> None:
+    # The next trial would take the empty folder of a save for the newest checkpoint.
+    for folder in reversed(_folders):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)  # noqa: PTH106
     if _is_a_copy:
         os._exit(forking.ENDED)
     keeping.wait_to_be_ended("ended.json")

@@ -103,7 +103,8 @@ class _Trials:
                     return None
                 raise
             outcome = self._outcome(names)
-            if outcome is not Outcome.DIFFERS or self._outcome([]) is not Outcome.DIFFERS:
+            # With nothing put back, a trial that fails too is the end of them all.
+            if outcome is Outcome.SAME or self._outcome([]) is not Outcome.DIFFERS:
                 return outcome
         return None
 

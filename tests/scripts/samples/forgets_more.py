@@ -1,7 +1,7 @@
 """A numpy learner whose state is harder to see: `forgets_more.py FOLDER [NAME...]`.
 
 A resume leaves out each thing that is named. It seeds itself by the clock. With `threads`, a thread
-runs beside it; and with `short`, it soon ends.
+runs beside it; with `short`, it soon ends; and with `folders`, each save has a folder of its own.
 """
 
 import itertools
@@ -50,11 +50,12 @@ def write(path, content):
     path.with_suffix(".tmp").replace(path)
 
 
-def main(path, words):
+def main(folder, words):
+    path = max(folder.glob("save-*"), default=folder) / "agent.pkl"
     seed = 0 if "short" in words else time.time_ns() // 10**9
     state = {"weights": np.zeros(4), "row": 0, "baseline": None, "episodes": 0, "level": 0}
     state.update(rng=np.random.default_rng(seed))
-    if path.exists():
+    if path.exists() or path.parent != folder:
         state.update({k: v for k, v in pickle.loads(path.read_bytes()).items() if k not in words})
     weights, row, baseline, episodes, level, rng = state.values()
     warm_until = 20 + episodes * ("warm_until" in words)
@@ -74,9 +75,12 @@ def main(path, words):
         if episodes % 30 == 0:
             kept = (weights, row, baseline, episodes, level, rng)
             names = ("weights", "row", "baseline", "episodes", "level", "rng")
+            if "folders" in words:
+                path = folder / f"save-{episodes:09}" / "agent.pkl"
+                path.parent.mkdir(exist_ok=True)
             write(path, dict(zip(names, kept)))
     print("weights", weights.tobytes().hex())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1], "agent.pkl"), sys.argv[2:])
+    main(Path(sys.argv[1]), sys.argv[2:])
