@@ -150,12 +150,24 @@ def _alike(log: Log, path: str) -> list[set[str]]:
 
 
 def _pattern(log: Log, path: str, cwd: str) -> str:
-    """A number stays in it if most saves have it, as with a rank's or a shard's."""
+    """A number stays in it if it tells this file from others, as a rank's or a shard's does.
+
+    One that is the same in all of them may be the time of the start, which the next run lacks.
+    """
+    older = _older_folder(log, path)
     saves = [list(map(VARYING.findall, paths)) for paths in _alike(log, path)]
     texts = [glob.escape(text).replace(",", "?") for text in VARYING.split(path)]
     pattern = texts[0]
-    for place, (own, text) in enumerate(zip(VARYING.findall(path), texts[1:])):
-        having = sum(any(each[place : place + 1] == [own] for each in save) for save in saves)
-        pattern += (own if 2 * having > max(2, len(saves)) or not saves else "*") + text
+    for place, (own, text) in enumerate(zip(VARYING.finditer(path), texts[1:])):
+        same = [[each[place : place + 1] == [own[0]] for each in save] for save in saves]
+        tells = 2 * sum(map(any, same)) > max(2, len(saves)) and not all(map(all, same))
+        pattern += (own[0] if tells or own.start() < len(older) or not saves else "*") + text
     tops = (f"{top}{os.sep}" for top in (RUN, glob.escape(cwd)))
     return next((pattern[len(top) :] for top in tops if pattern.startswith(top)), pattern)
+
+
+def _older_folder(log: Log, path: str) -> str:
+    """The deepest folder of this path that the run did not make."""
+    made = {o.paths[-1] for o in log.operations if o.kind in (kinds.MAKE_FOLDER, kinds.RENAME)}
+    own = (each for each in made if path.startswith(each + os.sep))
+    return os.path.dirname(min(own, key=len, default=path))  # noqa: PTH120

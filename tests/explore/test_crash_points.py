@@ -166,6 +166,17 @@ def test_each_points_fault_strikes_at_that_point():
     assert "kill:on=save,before=removal,path=step-*/rank1.pt" in named
 
 
+def test_a_fault_has_no_date_that_another_start_would_lack():
+    story = Story().do(kinds.MAKE_FOLDER, "seed7/2026-12-31")
+    for step in range(1, 6):
+        story.train().write(f"seed7/2026-12-31/at0215_{step}.pt")
+    log = story.ended()
+
+    fault = points.fault_at(log, points.points_of(log, log.saves[1])[-1], "/elsewhere")
+
+    assert fault.replace(os.sep, "/").endswith(",at=2,offset=50,path=seed7/*-*-*/at*_*.pt")
+
+
 def restart_on(image, *read, verdict="passed"):
     told = events.Read([own(path).replace("{run}", OWN) for path in read])
     history = [events.Run(Plan.of(name="restart")), told, events.Verdict(verdict, "its reason")]
