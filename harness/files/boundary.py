@@ -10,7 +10,9 @@ import contextlib
 import errno
 import os
 import shutil
+import signal
 import stat
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -114,4 +116,19 @@ def _is_harmless_to_open(path: str, flags: int) -> bool:
     if not stat.S_ISREG(status.st_mode) or (path.endswith("lock") and not status.st_size):
         return True
     attaches = flags & os.O_RDWR and not flags & (os.O_TRUNC | os.O_APPEND)
-    return bool(attaches) and os.path.dirname(path) == _SHARED_MEMORY
+    return bool(attaches) and os.path.dirname(path) == _SHARED_MEMORY and _is_in_use(path)
+
+
+def _is_in_use(path: str) -> bool:
+    """A file that no program has open or mapped is data, which was only put there to be quick."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(PermissionError), open(path, "rb") as file:
+            # Linux leases a file only to its sole user. An open meanwhile sends this signal.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            except BlockingIOError:
+                return True
+    return False

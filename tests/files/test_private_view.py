@@ -89,11 +89,22 @@ def test_a_real_file_in_shared_memory_stops_the_run(host, tmp_path):
     real = f"/dev/shm/{os.urandom(8).hex()}"
     assert host.run("-c", f"open({real!r}, 'w').write('real')") == (0, "")
     try:
-        ends = attempts(host, {"shm": f"open({real!r}, 'w')"})
-        assert f"changed {real}, which was there" in ends["shm"]
+        codes = {mode: f"open({real!r}, {mode!r})" for mode in ("w", "r+")}
+        ends = attempts(host, codes)
+        assert [f"changed {real}, which was there" in end for end in ends.values()] == [True, True]
         assert subprocess.check_output(["cat", real]) == b"real"
     finally:
         os.unlink(real)  # noqa: PTH108
+
+
+def test_memory_that_another_program_shares_may_be_attached(host):
+    real = f"/dev/shm/{os.urandom(8).hex()}"
+    keep = f"import subprocess, sys; kept = open({real!r}, 'w+'); subprocess.run(sys.argv[1:])"
+    try:
+        ends = attempts(host, {"shm": f"open({real!r}, 'r+')"}, ["-c", keep, sys.executable])
+    finally:
+        os.unlink(real)  # noqa: PTH108
+    assert ends == {"shm": "passed"}
 
 
 def test_caches_are_built_once_and_checkpoints_among_them_are_not_shared(host):
