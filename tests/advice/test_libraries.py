@@ -7,8 +7,6 @@ import pytest
 
 TORN = "kill:on=save,at=3,offset=1kB"
 KILLED = "kill:target=driver,at=10,after=save"
-#: The libraries' own bookkeeping, which starts anew whatever the script does.
-BOOKKEEPING = {"allow_loss": ["train_dataloader", "combined_loader", "trainer.callbacks"]}
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they are tested on Linux alone")
 
@@ -23,10 +21,8 @@ class TestTrainer:
     def test_it_passes_over_an_unfinished_folder_and_saves_on_notice(self, script):
         broken = script("hugging_face")
 
-        broken.is_mended(
-            TORN, f"{broken.line_of('trainer.train')} (by transformers)", "pass over", **BOOKKEEPING
-        )
-        broken.is_mended("preempt:at=30", "SaveOnNotice", **BOOKKEEPING)
+        broken.is_mended(TORN, f"{broken.line_of('trainer.train')} (by transformers)", "pass over")
+        broken.is_mended("preempt:at=30", "SaveOnNotice")
 
     def test_it_resumes_and_keeps_its_optimizer(self, script):
         resuming = 'resume_from_checkpoint=any(Path("out").glob("checkpoint-*"))'
@@ -35,7 +31,7 @@ class TestTrainer:
         [remedy] = broken.check(KILLED).remedies
         broken.paste(remedy["text"])
 
-        broken.is_mended(KILLED, "save_only_model", **BOOKKEEPING)
+        broken.is_mended(KILLED, "save_only_model")
 
 
 @pytest.mark.trainers
@@ -44,7 +40,7 @@ def test_lightning_resumes_and_saves_on_notice(script):
     broken = script("with_lightning")
 
     broken.is_mended(KILLED, f"{broken.line_of('trainer.fit')} (by lightning)", 'ckpt_path="last"')
-    broken.is_mended("preempt:at=45", "received_sigterm", **BOOKKEEPING)
+    broken.is_mended("preempt:at=45", "received_sigterm")
 
 
 @pytest.mark.trainers
