@@ -10,6 +10,7 @@ import attrs
 from harness.core.history import Event, events
 from harness.core.judge import variables
 from harness.core.result import Result
+from harness.report.text import show_level
 
 #: The box that a course is drawn in.
 WIDTH, HEIGHT = 120, 24
@@ -32,7 +33,7 @@ def rows_of(result: Result, history: Sequence[Event]) -> list[Row]:
     courses = {each.name: each.course for each in compared.suspects} if compared else {}
 
     def row(found: dict[str, Any], status: str, note: str = "") -> Row:
-        levels = (_as_text(found[when]) for when in ("before", "after"))
+        levels = (show_level(found[when]) for when in ("before", "after"))
         course = courses.get(found.get("variable", found["name"]), [])
         return Row(found["name"], status, next(levels), next(levels), note, _lines(course))
 
@@ -47,12 +48,6 @@ def rows_of(result: Result, history: Sequence[Event]) -> list[Row]:
 def _proof(loss: dict[str, Any]) -> str:
     notes = ["putting it back changes the updates"] * bool(loss.get("proved"))
     return "; ".join(notes + [f"set at {loss.get('where')}"] * bool(loss.get("where")))
-
-
-def _as_text(level: float | str | None) -> str:
-    if level is None:
-        return "none"
-    return f"{level:.4g}" if isinstance(level, float) else str(level)
 
 
 def _lines(course: list[list[tuple[float, float]]]) -> list[str]:

@@ -112,13 +112,19 @@ def check_lines(result: Result) -> list[str]:
     return lines + loss_lines(result)
 
 
+def show_level(level: float | str | None) -> str:
+    if level is None:
+        return "nothing"
+    return f"{level:.4g}" if isinstance(level, float) else str(level)
+
+
 def loss_lines(result: Result) -> list[str]:
     """What was learnt and is gone, and what became of a pre-emption."""
     lines = [f"updates lost: {result.updates_lost}"] * bool(result.updates_lost)
     for loss in result.lost:
-        before, after = (loss[when] if loss[when] is not None else "nothing" for when in _WHEN)
+        before, after = (show_level(loss[when]) for when in _WHEN)
         # What `record_update` is given can be anything.
-        counted = isinstance(before, int) and loss.get("framework") != "numpy"
+        counted = isinstance(loss["before"], int) and loss.get("framework") != "numpy"
         unit = _UNITS.get(loss["name"].partition(":")[0], "") * counted
         unit *= "where" not in loss
         proof = "; putting it back changes the updates" * loss.get("proved", False)

@@ -112,7 +112,7 @@ def test_a_lost_part_is_named_and_can_be_allowed(control, key, name, before, aft
             (name, before, after)
         ]
         unit = {"optimizer": " steps", "replay-buffer": " entries"}.get(name, "")
-        assert f"lost {name}: {before}{unit} before, {after} after" in text.check_lines(result)
+        assert f"lost {name}: {before:.4g}{unit} before, {after} after" in text.check_lines(result)
 
 
 def test_a_part_that_changes_between_updates_is_still_lost_if_it_starts_anew():

@@ -62,6 +62,8 @@ def test_the_findings_are_as_shown_and_the_changes_mend_them(tmp_path):
     for words in SHOWN:
         assert words in said, before.stdout
         assert words in " ".join((PAGE + README).split())
+    # The argument that it is passed as is no other variable.
+    assert "learn:epsilon" not in said
     for hunk in "@@\n".join(blocks("diff")).split("@@\n"):
         lines = hunk.splitlines(keepends=True)
         old, new = ("".join(x[1:] for x in lines if x[0] != sign) for sign in "+-")

@@ -195,12 +195,18 @@ def figures(evidence: Evidence) -> dict[str, Any]:
         "reset": [
             {**shown(each), "tried": each.name in tried.harmless}
             for each in others
-            if not (each in gone or each.constant)
+            if not (each.constant or any(_is_a_copy(each, other) for other in gone))
         ],
         "compared": told,
         "identical": None if difference is None else not difference,
         "first_difference": difference or None,
     }
+
+
+def _is_a_copy(one: Variable, other: Variable) -> bool:
+    """Such as the argument that a number was passed as."""
+    levels = [(each.kind, each.before, each.after) for each in (one, other)]
+    return one is other or (one.kind == "number" and levels[0] == levels[1])
 
 
 def _known_part(loss: losses.Loss, evidence: Evidence) -> dict[str, Any]:
