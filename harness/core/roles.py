@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from harness.core.history.events import Iteration
+from harness.core.shapes import shape
 
 #: The trainer of the workers that a script starts by itself.
 SCRIPT = "script"
@@ -181,6 +182,11 @@ class Save:
     size: int = 0
     #: When its last byte was written. None while it is under way, and for good if it was torn.
     ended: float | None = None
+
+    @property
+    def kind(self) -> frozenset[str]:
+        """The same for each save of a series."""
+        return frozenset(map(shape, self.paths))
 
     def holds(self, path: str) -> bool:
         return any(path == own or path.startswith((f"{own}/", f"{own}\\")) for own in self.paths)

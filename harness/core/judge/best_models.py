@@ -19,7 +19,7 @@ def written_over(
     """`saves` are those that the restart did not resume from."""
     again = restart.new[0].t
     paths = dict.fromkeys(path for save in saves if save.began > again for path in save.paths)
-    for course in (each for each in lost if each.value.kind == "number"):
+    for course in (each for each in lost if each.value.kind in ("number", "integer")):
         for path in paths:
             times = [save.began for save in saves if path in save.paths]
             old, new = (_scores(course, life, times) for life in (restart.old, restart.new))

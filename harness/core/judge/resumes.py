@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 
 import attrs
 
@@ -295,19 +294,16 @@ def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
             if (
                 newer
                 and (taken.ended or 0.0) < save.began < resume.start.t
-                and _can_stand_for(save, taken)
+                and _can_stand_for(save, taken, evidence.struck)
             ):
                 return save
     return None
 
 
-def _can_stand_for(save: Save, other: Save) -> bool:
-    """An exported policy, or the best model so far, is not there to be resumed from."""
-    if is_of_the_best(save) and not is_of_the_best(other):
-        return False
-    names = [{re.sub(r"\d+", "", path) for path in each.paths} for each in (save, other)]
-    return names[0] >= names[1] or abs(save.size - other.size) <= SAME_SIZE * other.size
+def _can_stand_for(save: Save, other: Save, struck: float) -> bool:
+    """An exported policy, or the best model so far, is not there to be resumed from.
 
-
-def is_of_the_best(save: Save) -> bool:
-    return all("best" in re.split(r"[\\/]", path)[-1].lower() for path in save.paths)
+    A save that answers a notice is, whatever its name.
+    """
+    is_as_large = abs(save.size - other.size) <= SAME_SIZE * other.size
+    return save.kind >= other.kind or (save.began > struck and is_as_large)

@@ -16,6 +16,7 @@ from harness.core.history import events
 from harness.core.judge import best_models, suspects
 from harness.core.judge.courses import Course, Restart
 from harness.core.judge.suspects import Suspect
+from harness.core.roles import Save
 from harness.run.supervisor.snapshots import LastRestart
 
 #: Of the variables that came back, so many are listed; and of a lost one's course, so many points
@@ -33,7 +34,8 @@ class Compared(NamedTuple):
     watched: list[str]
 
 
-def compare(last: LastRestart, evidence: Evidence) -> Compared:
+def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compared:
+    """`exports` are the writings of files that a restart is known not to read."""
     found = {place: suspects.compare(restart) for place, restart in last.places.items()}
     saver, restart = next(iter(last.places.items()))
     own, lines = found[saver], _Assignments(last.files)
@@ -44,7 +46,7 @@ def compare(last: LastRestart, evidence: Evidence) -> Compared:
             by_name.setdefault(name, {})[place] = parts
             described.setdefault(name, _lost(name, parts, last.places[place], lines))
     loaded = {load.path for load in evidence.all(events.Loading)}
-    exports = [save for save in evidence.whole_saves() if not any(map(save.holds, loaded))]
+    unread = [save for save in evidence.whole_saves() if not any(map(save.holds, loaded))]
     courses = (part.course for parts in own.suspects.values() for part in parts)
     event = events.Compared(
         process=saver,
@@ -57,7 +59,7 @@ def compare(last: LastRestart, evidence: Evidence) -> Compared:
         kept=[_variable(each.name, [each], restart) for each in _worth_listing(own.restored)],
         generators=list(dict.fromkeys(name for x in found.values() for name in x.generators)),
         difference=suspects.first_difference(restart, own),
-        worse_best=best_models.written_over(restart, courses, exports),
+        worse_best=best_models.written_over(restart, courses, unread + exports),
     )
     optimizers = [name for name, x in restart.saved.values.items() if x.kind == "optimizer"]
     weights = [each.name for each in suspects.watched_of(own)]

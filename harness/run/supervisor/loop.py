@@ -363,9 +363,8 @@ class Supervisor:
             judgement,
             self._snapshots,
             self._workload,
-            self._saves.let_begin,
+            self._saves,
             self._serve_briefly,
-            self._saves.under_way,
         )
         if not tried:
             if not (self._workload and self._workload.child.poll() is None and worth_waiting):

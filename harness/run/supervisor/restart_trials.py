@@ -20,6 +20,7 @@ from harness.core.judge.table import Judgement
 from harness.core.thresholds import TRIAL_SECONDS
 from harness.core.timing import timing_of
 from harness.run.supervisor import comparing
+from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.snapshots import Snapshots
 from harness.run.supervisor.trial_runs import Orders, TrialRuns, Untried
 from harness.run.supervisor.workload import WorkloadProcess
@@ -29,22 +30,21 @@ def compare_and_try(
     judgement: Judgement,
     snapshots: Snapshots,
     workload: WorkloadProcess,
-    let_saves_begin: Callable[[], None],
+    saves: Saves,
     serve: Callable[[], bool],
-    is_saving: Callable[[], bool],
 ) -> bool:
     """Compare the state around the last restart. True if trials have ended the workload."""
     evidence = snapshots.recorder.evidence
     if not (_has_resumed(judgement, evidence) and (last := snapshots.last_restart())):
         return False
-    compared = comparing.compare(last, evidence)
+    compared = comparing.compare(last, evidence, saves.exports)
     snapshots.recorder.record(compared.event)
     if not compared.suspects:
         return False
-    let_saves_begin()
+    saves.let_begin()
     timing = timing_of(evidence)
     patience = timing.deadline + timing.settle
-    runs = TrialRuns(snapshots.folder, workload, serve, is_saving, patience)
+    runs = TrialRuns(snapshots.folder, workload, serve, saves.under_way, patience)
     # What a trial has changed must not get into a checkpoint of the user's.
     trials = _Trials(runs, compared, may_save=not evidence.plan.workload.writable)
     snapshots.recorder.record(trials.run(has_failed=judgement.verdict == "regressed"))

@@ -20,6 +20,7 @@ from harness.core.history import events
 from harness.core.operations import Operation
 from harness.core.options import RUN
 from harness.core.plan import own_folder
+from harness.core.roles import Save
 from harness.core.shapes import BESIDE, MISSED, UNREAD, shape
 from harness.files.changes import is_under
 from harness.run.recorder import Recorder
@@ -68,6 +69,8 @@ class Saves:
         self._named: list[str] = []
         #: What libraries are to write and have not touched: by its real path, the script's own.
         self._untouched: dict[str, str] = {}
+        #: The writings of files that no restart reads, such as the best model so far.
+        self.exports: list[Save] = []
         #: Has the learners look at their state, for a save that they knew nothing of.
         self.on_unobserved: Callable[[], None] = lambda: None
 
@@ -140,6 +143,9 @@ class Saves:
 
     def touched(self, operation: Operation) -> None:
         """Any thread may tell of an operation that is now made."""
+        path = operation.paths[-1]
+        if operation.kind in (kinds.OPEN, kinds.RENAME) and self.role_of(path) == UNREAD:
+            self.exports.append(Save(0, operation.t, [path]))
         for place in list(self._untouched):
             if any(is_under(path, [place]) for path in operation.paths):
                 self._untouched.pop(place, None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -133,13 +132,9 @@ class Snapshots:
         if evidence.updates:
             return chosen
         # No known learner is there to show that it fell back, so it is held to the newest.
-        return [save for save in own if _names(save) == _names(chosen)][-1]
+        return [save for save in own if save.kind == chosen.kind][-1]
 
 
 def _equal_values(restart: Restart) -> int:
     now = restart.new[0].values
     return sum(now.get(name) == value for name, value in restart.saved.values.items())
-
-
-def _names(save: Save) -> set[str]:
-    return {re.sub(r"\d+", "", path) for path in save.paths}

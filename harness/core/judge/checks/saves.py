@@ -52,8 +52,7 @@ def _torn_and_unread(evidence: Evidence) -> str | None:
 
 
 def _times(run: Evidence) -> list[float]:
-    """A save of the best model so far comes when it will."""
-    return [save.began for save in run.whole_saves() if not resumes.is_of_the_best(save)]
+    return [save.began for save in run.whole_saves()]
 
 
 def _was_disturbed(evidence: Evidence) -> bool:
