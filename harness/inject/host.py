@@ -23,6 +23,9 @@ from harness.system import Unsupported, native, sockets
 _HEADROOM = 64 * 10**6
 _ALLOCATION = 512 * 10**6
 _DYING_TIME = 30.0
+#: How long a fault is given to show in the logs of a framework's services.
+SIGN_TIME = 12.0
+_SEARCH_EVERY, _PROD_EVERY = 0.05, 0.5
 #: How long a service is given to exit when asked.
 _GRACE = 5.0
 _MOST_CALLERS = 500
@@ -68,6 +71,19 @@ def strike(fault: Any, victims: Sequence[psutil.Process], obeys: bool) -> Inject
 def await_death(victims: Sequence[psutil.Process]) -> None:
     if living := _survivors(victims, _DYING_TIME):
         raise Unsupported(f"pid {living[0].pid} lived on")
+
+
+def await_sign(injection: Injection, lines_with_it: Callable[[], list[str]]) -> str | None:
+    """The last line that has its sign, or None if none comes in time."""
+    start, prodded = time.monotonic(), -math.inf
+    while (now := time.monotonic()) < start + SIGN_TIME:
+        if injection.prod and now > prodded + _PROD_EVERY:
+            injection.prod()
+            prodded = now
+        if lines := lines_with_it():
+            return lines[-1]
+        time.sleep(_SEARCH_EVERY)
+    return None
 
 
 def end_after(

@@ -38,7 +38,7 @@ class _Attempt:
     def came_to(self, code: int | None) -> None:
         """0 is a success."""
         if code in _REFUSED and self._port and self._port == link.run()["proxy"]:
-            link.tell("refused")
+            link.tell("connection-refused")
         elif code == 0 and self._is_news:
             self._is_news = False
             connections.tell(self._wanted, made=True)

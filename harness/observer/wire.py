@@ -3,7 +3,8 @@
 The counts are a file that both map: 64-bit cells, one slot of them for each runner in each process,
 and one, a trainer's, for each process that updates, saves or loads.
 The observer counts there, and speaks only when a count reaches the mark that the supervisor set.
-Messages are lines of JSON on a loopback connection, and each one is answered.
+Messages are lines of JSON on a loopback connection, and each one is answered. Their types are in
+`harness.run.supervisor.messages`.
 """
 
 import os

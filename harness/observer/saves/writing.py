@@ -61,8 +61,10 @@ class _Save:
 
     def tell_of(self, path: str, by_a_library: bool) -> None:
         self.paths.append(path)
-        told = {"declared": by_a_library and os.path.realpath(path), **callers.describe()}
-        answer = link.tell("writing", save=self.name, path=path, **told)
+        real = os.path.realpath(path) if by_a_library else None
+        answer = link.tell(
+            "writing", save=self.name, path=path, declared=real, **callers.describe()
+        )
         self.tear.full |= answer.get("full", False)
 
     def has_drafted(self, path: str) -> bool:

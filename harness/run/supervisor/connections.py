@@ -12,8 +12,9 @@ from harness.core.history import events
 from harness.inject.proxy.address import authority
 from harness.observer import wire
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts
-from harness.run.supervisor.inbox import Inbox, Message, in_background
+from harness.run.supervisor.inbox import Inbox, in_background
 from harness.run.supervisor.launch import names_of
 from harness.run.supervisor.steps import steps_begun
 from harness.system import native, sockets
@@ -27,8 +28,8 @@ class Connections:
         self._recorder, self._counts, self._inbox = recorder, counts, inbox
         self._known: set[tuple[str, int]] = set()
 
-    def connected(self, message: Message) -> None:
-        host, port = message["host"], message["port"]
+    def connected(self, message: messages.Connected) -> None:
+        host, port = message.host, message.port
         # Addresses that one `--intercept` covers are one address.
         key = names_of(host)[0], port
         if key in self._known or len(self._known) >= wire.MOST_ADDRESSES:
@@ -41,7 +42,7 @@ class Connections:
         steps, limit = steps_begun(self._counts), time.monotonic() + _STARTING_TIME
 
         def identify() -> None:
-            if not ((own := _is_own(port)) or message["made"]):
+            if not ((own := _is_own(port)) or message.made):
                 message.answer()
                 # A library connects when it can, and it has once steps follow each other.
                 while steps_begun(self._counts) < steps + 2 and time.monotonic() < limit:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
 
 import psutil
 
 from harness.core.history import events
 from harness.observer import wire
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import process_of
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 from harness.run.supervisor.lives import Followed, Lives
 from harness.system import native
 
@@ -33,12 +33,8 @@ class Drivers:
         #: The latest Python to be started by no other Python, unless it is a known launcher.
         self.outermost: psutil.Process | None = None
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {
-            "started": self._started,
-            "driver": lambda message: self.follow(message.pid),
-            "launcher": self._launcher,
-        }
+    def handlers(self) -> list[Handler]:
+        return [self._started, self._driver, self._launcher]
 
     def follow(self, pid: int) -> None:
         if pid and all(life.pid != pid for life in self._all()) and process_of(pid):
@@ -82,9 +78,12 @@ class Drivers:
     def _all(self) -> list[Followed]:
         return [life for life in self._lives.present if life.role == "driver"]
 
-    def _started(self, message: Message) -> None:
+    def _started(self, message: messages.Started) -> None:
         self._observed, self.outermost = True, process_of(message.pid)
 
-    def _launcher(self, message: Message) -> None:
+    def _driver(self, message: messages.Driver) -> None:
+        self.follow(message.pid)
+
+    def _launcher(self, message: messages.Launcher) -> None:
         self.outermost = None
         self._lives.end_process(message.pid, "left")

@@ -15,7 +15,8 @@ from harness.core.history import events
 from harness.files.changes import Change, Decision, Refused
 from harness.files.protection import PYTHON_WRITERS, Protection
 from harness.run.recorder import Recorder
-from harness.run.supervisor.inbox import Inbox, Message, call_and_wait
+from harness.run.supervisor import messages
+from harness.run.supervisor.inbox import Handler, Inbox, call_and_wait
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ T = TypeVar("T")
 class Operations(Protocol):
     def in_call(self, change: Change, thread: int) -> Decision: ...
 
-    def in_python(self, change: Change, message: Message) -> None: ...
+    def in_python(self, change: Change, message: messages.Change) -> None: ...
 
 
 class Files:
@@ -38,6 +39,9 @@ class Files:
         self._inbox, self._run_is_over = inbox, run_is_over
         if protection:
             recorder.record(events.Protected(protection.name, protection.writable))
+
+    def handlers(self) -> list[Handler]:
+        return [self._refused, self._asked]
 
     def watch(self, operations: Operations) -> None:
         """From now on, it is told of each change to a file."""
@@ -62,25 +66,24 @@ class Files:
         runs, asks = str(self._recorder.folder.resolve().parent), protection.name == PYTHON_WRITERS
         return {"asks": asks, "listened": not asks, "shared": [*protection.writable, runs]}
 
-    def refused(self, message: Message) -> None:
-        """The observer has seen a change coming that no run may make, and will end its process."""
+    def _refused(self, message: messages.Refused) -> None:
         if self._run_is_over():
-            self._recorder.note(message["reason"])
-        self._stop(message["reason"], None)
+            self._recorder.note(message.reason)
+        self._stop(message.reason, None)
 
-    def asked(self, message: Message) -> None:
-        change = Change(message["change"], message["path"], message["target"], message["flags"])
+    def _asked(self, message: messages.Change) -> None:
+        change = Change(message.change, message.path, message.target, message.flags)
         try:
             self._operations.in_python(change, message)
         except Refused as refusal:
             self._stop(str(refusal), message.pid)
             message.answer(error=errno.EACCES)
 
-    def may_save(self, message: Message) -> bool:
+    def may_save(self, message: messages.Writing) -> bool:
         """Once the run is over, it is enough that each write is refused."""
         try:
             if self._protection and not self._run_is_over():
-                self._protection.check_save(message["path"])
+                self._protection.check_save(message.path)
         except Refused as refusal:
             self._stop(str(refusal), message.pid)
             return False

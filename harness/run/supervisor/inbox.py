@@ -13,33 +13,16 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar, Union
 
+from harness.run.supervisor import messages
+from harness.run.supervisor.messages import Message
+
 T = TypeVar("T")
 
 _LONGEST = 2**20
 
 
-class Message:
-    """Its sender waits until it is answered."""
-
-    def __init__(self, fields: dict[str, Any], connection: socket.socket | None) -> None:
-        self.fields = fields
-        self.kind: str = fields["kind"]
-        self.pid: int = fields["pid"]
-        #: Set by a handler that will answer later.
-        self.held = False
-        self._connection: socket.socket | None = connection
-
-    def __getitem__(self, name: str) -> Any:
-        return self.fields[name]
-
-    def answer(self, **fields: Any) -> None:
-        """Only the first answer is sent."""
-        connection, self._connection = self._connection, None
-        if connection:
-            with contextlib.suppress(OSError):
-                connection.sendall(json.dumps(fields).encode() + b"\n")
-
-
+#: It takes one `message`, whose annotation says which type it handles.
+Handler = Callable[[Any], None]
 #: Other threads put functions in, for the supervisor's thread to call.
 Inbox = queue.SimpleQueue[Union[Message, Callable[[], None]]]
 
@@ -105,4 +88,6 @@ class Listener:
                 fields = json.loads(line, parse_constant=lambda _: None)
                 if not hmac.compare_digest(fields["token"], self.token):
                     return
-                self._inbox.put(Message(fields, connection))
+                message = messages.from_fields(fields)
+                message.connection = connection
+                self._inbox.put(message)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 
 import attrs
 import psutil
 
 from harness.core.history import events
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import process_of
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 
 
 @attrs.define(eq=False)
@@ -36,8 +36,8 @@ class Lives:
         #: Processes whose steps show that they run.
         self.stepping: set[int] = set()
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {"began": self._began, "ended": self._ended}
+    def handlers(self) -> list[Handler]:
+        return [self._began, self._ended]
 
     def watched(self) -> list[Followed]:
         """Those whose activity is worth a look. Any thread may ask."""
@@ -57,13 +57,13 @@ class Lives:
             own = not life.inner
             self._finish(life, how if own else "dismissed", self.uncaught.get(pid) if own else None)
 
-    def _began(self, message: Message) -> None:
-        self.begin("helper", message["work"], message.pid, message["number"], message["thread"])
+    def _began(self, message: messages.Began) -> None:
+        self.begin("helper", message.work, message.pid, message.number, message.thread)
 
-    def _ended(self, message: Message) -> None:
+    def _ended(self, message: messages.Ended) -> None:
         for life in self.present:
-            if (life.pid, life.inner) == (message.pid, message["number"]):
-                self._finish(life, "died" if message["summary"] else "left", message["summary"])
+            if (life.pid, life.inner) == (message.pid, message.number):
+                self._finish(life, "died" if message.summary else "left", message.summary)
                 return
 
     def _finish(self, life: Followed, how: str, summary: str | None) -> None:

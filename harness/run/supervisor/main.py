@@ -10,6 +10,7 @@ from typing import NoReturn
 from harness.core.plan import Plan
 from harness.files.protection import Protection
 from harness.run.supervisor.loop import Supervisor
+from harness.run.supervisor.parts import Parts
 from harness.system import keeper
 
 
@@ -36,9 +37,9 @@ def supervise(line: keeper.Line, protection: Protection | None, extra: dict[str,
     """`extra` is added to the workload's environment."""
     plan, folder, scratch = _ordered(line)
     try:
-        supervisor = Supervisor(plan, folder, scratch, protection, extra)
-        line.when_released(lambda: setattr(supervisor, "cut", True))
-        supervisor.run()
+        parts = Parts(plan, folder, scratch, protection, extra)
+        line.when_released(lambda: setattr(parts, "is_cut_short", True))
+        Supervisor(parts).run()
     except Exception:
         _fail(folder, scratch)
     finally:

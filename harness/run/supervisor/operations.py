@@ -18,8 +18,8 @@ from harness.files.journal import Journal
 from harness.files.protection import PYTHON_WRITERS, Protection
 from harness.files.reads import Reads
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts
-from harness.run.supervisor.inbox import Message
 from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.steps import steps_begun
 from harness.run.supervisor.tearing import Tears, process_id_of
@@ -78,7 +78,7 @@ class Operations:
         error = self._protection.decide(change)
         return decision if error is None else error
 
-    def in_python(self, change: Change, message: Message) -> None:
+    def in_python(self, change: Change, message: messages.Change) -> None:
         """For an observer that waits to make a change."""
         if error := self._protection.decide(change):
             message.answer(error=error)

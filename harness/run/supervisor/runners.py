@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from harness.core.history import codec, events
@@ -11,8 +11,9 @@ from harness.core.roles import SCRIPT
 from harness.core.timing import timing_of
 from harness.observer import wire
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts, Slot
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 from harness.run.supervisor.pools import Pools
 from harness.run.supervisor.trainers import Team
 
@@ -29,13 +30,8 @@ class Runners:
         self._env_processes: set[Slot] = set()
         self._tracebacks: collections.Counter[tuple[str, str]] = collections.Counter()
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {
-            "exception": self._exception,
-            "finished": self._finished,
-            "detour": self._detour,
-            "sampled": self._sampled,
-        }
+    def handlers(self) -> list[Handler]:
+        return [self._exception, self._finished, self._detour, self._sampled]
 
     def sample(self) -> None:
         """Record the steps and updates so far, before any event that they are dated against."""
@@ -53,33 +49,32 @@ class Runners:
             if each.counts:
                 self._recorder.record(each)
 
-    def join_team(self, team: Team, message: Message) -> Slot:
-        name = team.runner(message["index"], message["evaluates"])
-        if builds := message.fields.get("builds"):
+    def join_team(self, team: Team, message: messages.Join) -> Slot:
+        name = team.runner(message.index, message.evaluates)
+        if message.builds:
             # A framework can start a runner again while its last process is on its way out.
             self.sample()
             former = [slot for slot in self._counts.present() if slot.runner == name]
             self.bury(former[:1], {})
             self._counts.remove(former)
-        slot = self._counts.add(message.pid, name, may_leave=False, driver=message["driver"])
-        if not builds:
+        slot = self._counts.add(message.pid, name, may_leave=False, driver=message.driver)
+        if not message.builds:
             self._env_processes.add(slot)
         self._recorder.record(events.Joined(name, team.name, name not in team.expected(), slot.pid))
         return slot
 
-    def join_pool(self, message: Message) -> Slot:
-        # A runner that the script builds by hand has no trainer, and so no pool of its own.
-        pool = message.fields.get("pool", "runners")
-        born = round(self._recorder.now() - message.fields.get("age", 0.0), 6)
+    def join_pool(self, message: messages.Join) -> Slot:
+        pool = message.pool
+        born = round(self._recorder.now() - message.age, 6)
         trainers = self._evidence.trainers
         alone = trainers.keys() <= {SCRIPT}
         if SCRIPT not in trainers or (alone and trainers[SCRIPT].stopped is not None):
             self._recorder.record(events.SetUp(SCRIPT))
         taken = {slot.runner for slot in self._counts.present()}
         name, occasional, spare = self._pools.place(pool, born, taken)
-        slot = self._counts.add(message.pid, name, may_leave=True, driver=message["driver"])
+        slot = self._counts.add(message.pid, name, may_leave=True, driver=message.driver)
         joined = events.Joined(name, SCRIPT, occasional, slot.pid, slot.driver, pool, spare, born)
-        if (rank := message.fields.get("rank") or "").isdecimal():
+        if (rank := message.rank or "").isdecimal():
             joined.rank = int(rank)
         self._recorder.record(joined)
         return slot
@@ -138,9 +133,9 @@ class Runners:
             unsent = self.unsent(slot)
             self._recorder.record(kind(runner=slot.runner, pid=slot.pid, unsent=unsent, **more))
 
-    def _exception(self, message: Message) -> None:
+    def _exception(self, message: messages.Raised) -> None:
         self.sample()
-        slot, summary = self._counts.slots[message["slot"]], message["summary"]
+        slot, summary = self._counts.slots[message.slot], message.summary
         # An orphan's name may have passed to another.
         event = events.Raised(summary, runner=None if slot.gone else slot.runner, pid=slot.pid)
         if event.runner:
@@ -150,24 +145,23 @@ class Runners:
         self._tracebacks.update([(slot.label, ""), (slot.label, summary)])
         # A lasting error can be met thousands of times a minute.
         if self._tracebacks[slot.label, summary] <= _SAME_TRACEBACKS:
-            self._recorder.note(f"{slot.label} raised:", message["text"])
+            self._recorder.note(f"{slot.label} raised:", message.text)
 
-    def _finished(self, message: Message) -> None:
-        """A thread or a task has ended."""
+    def _finished(self, message: messages.Finished) -> None:
         self.sample()
-        slot = self._counts.slots[message["slot"]]
-        if message["summary"] and not slot.gone:
+        slot = self._counts.slots[message.slot]
+        if message.summary and not slot.gone:
             self._counts.remove([slot])
-            self._ended(events.Died, slot, summary=message["summary"])
+            self._ended(events.Died, slot, summary=message.summary)
         self.release([slot], events.Left)
 
-    def _detour(self, message: Message) -> None:
-        slot = self._counts.slots[message["slot"]]
+    def _detour(self, message: messages.Detour) -> None:
+        slot = self._counts.slots[message.slot]
         if slot.runner and not slot.gone:
-            self._recorder.record(events.Detour(message["over"], runner=slot.runner))
+            self._recorder.record(events.Detour(message.over, runner=slot.runner))
 
-    def _sampled(self, message: Message) -> None:
-        slot = self._counts.slots[message["slot"]]
-        event = codec.from_fields({**message["event"], "runner": slot.runner or ""})
+    def _sampled(self, message: messages.Sampled) -> None:
+        slot = self._counts.slots[message.slot]
+        event = codec.from_fields({**message.event, "runner": slot.runner or ""})
         if event and slot.runner and not slot.gone:
             self._recorder.record(event)

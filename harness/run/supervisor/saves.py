@@ -11,6 +11,7 @@ import os
 from collections.abc import Callable
 
 import attrs
+import msgspec
 import psutil
 
 from harness.core import operations as kinds
@@ -24,15 +25,15 @@ from harness.core.roles import Save
 from harness.core.shapes import BESIDE, MISSED, UNREAD, shape
 from harness.files.changes import is_under
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts, process_of
 from harness.run.supervisor.files import Files
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 from harness.run.supervisor.steps import steps_begun
 from harness.system import native
 
 #: The names of the saves that no observer has told of begin so.
 _UNOBSERVED = "files/"
-_TOLD = ("save", "paths", "size", "ago", "sizes", "handles_notice", "renames", "signals")
 
 
 @attrs.define
@@ -56,7 +57,7 @@ class Saves:
         self._recorder, self._on_whole, self._run_is_over = recorder, on_whole, run_is_over
         self._writers: dict[str, psutil.Process | None] = {}
         #: Once the run has ended: those that wait to begin a save. None when they need not.
-        self._waiting: list[Message] | None = []
+        self._waiting: list[messages.Writing] | None = []
         self._own = str(own_folder(recorder.folder))
         known = recorder.evidence.plan.measured.checkpoints.items()
         #: What a restart trial has shown of the files of each shape.
@@ -71,11 +72,11 @@ class Saves:
         self._untouched: dict[str, str] = {}
         #: The writings of files that no restart reads, such as the best model so far.
         self.exports: list[Save] = []
-        #: Has the learners look at their state, for a save that they knew nothing of.
+        #: Has the learners take snapshots, for a save that they knew nothing of.
         self.on_unobserved: Callable[[], None] = lambda: None
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {"writing": self._writing, "saved": self._over, "unsaved": self._over}
+    def handlers(self) -> list[Handler]:
+        return [self._writing, self._whole_save, self._unsaved]
 
     def filled(self, pattern: str) -> str:
         return pattern.replace(RUN, self._own)
@@ -102,8 +103,8 @@ class Saves:
         unread = role == UNREAD or (inside and role == BESIDE)
         self._recorder.record(events.Cut(path, unread, untouched=list(self._untouched.values())))
 
-    def _writing(self, message: Message) -> None:
-        evidence, name = self._recorder.evidence, message["save"]
+    def _writing(self, message: messages.Writing) -> None:
+        evidence, name = self._recorder.evidence, message.save
         if not self._files.may_save(message):
             return
         if (
@@ -117,23 +118,29 @@ class Saves:
         if name not in self._writers:
             self._numbers += not self.under_way()
             self._writers[name], self.number = process_of(message.pid), self._numbers
-        if message["declared"]:
-            self._untouched[message["declared"]] = message["path"]
+        if message.declared:
+            self._untouched[message.declared] = message.path
         if not over:
-            caller = message["where"], message["library"]
-            self._recorder.record(events.Writing(name, message["path"], message.pid, *caller))
+            caller = message.where, message.library
+            self._recorder.record(events.Writing(name, message.path, message.pid, *caller))
             message.answer(full=_is_full(evidence))
 
-    def _over(self, message: Message) -> None:
-        self._writers.pop(message["save"], None)
+    def _whole_save(self, message: messages.Saved) -> None:
+        self._over(message.save)
+        self._whole(msgspec.convert(msgspec.structs.asdict(message), events.Saved))
+
+    def _unsaved(self, message: messages.Unsaved) -> None:
+        if (named := self._over(message.save)) and not message.failed:
+            # Another program has moved its draft into place.
+            self._whole(self._saved(message.save, named))
+
+    def _over(self, name: str) -> list[str]:
+        """Returns the checkpoints that were given their names during it."""
+        self._writers.pop(name, None)
         named, self._named = self._named, []
         if not self.under_way():
             self.number, self._untouched = None, {}
-        if message.kind == "saved":
-            self._whole(events.Saved(*(message[name] for name in _TOLD)))
-        elif named and not message["failed"]:
-            # Another program has moved its draft into place.
-            self._whole(self._saved(message["save"], named))
+        return named
 
     def _whole(self, event: events.Saved) -> None:
         if not self._run_is_over():

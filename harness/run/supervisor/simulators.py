@@ -9,15 +9,16 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
 import psutil
 
 from harness.core.evidence import Evidence
 from harness.observer import wire
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts, Slot, process_of
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 from harness.run.supervisor.lives import Lives
 from harness.run.supervisor.pacing import Pacer
 from harness.system import native, programs
@@ -54,8 +55,8 @@ class Simulators:
         self._workers: dict[str, bool] = {}
         self._searches = Pacer(20)
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {"launched": self._launched, "works": self._works, "workers": self._has_workers}
+    def handlers(self) -> list[Handler]:
+        return [self._launched, self._works, self._has_workers]
 
     def tick(self) -> None:
         """Find the simulator of each new launch, and any that a launcher has started again."""
@@ -99,20 +100,20 @@ class Simulators:
         seen = "no program that an env started, in its constructor, reset or step, was running"
         return seen + f"; the run's other programs were {', '.join(names)}" * bool(names)
 
-    def _launched(self, message: Message) -> None:
-        if (name := message["launch"]) not in self._workers:
-            child = process_of(message["child"]) if message["child"] else None
-            told = (message["envs"], message["site"], child, message.fields.get("work"))
+    def _launched(self, message: messages.Launched) -> None:
+        if (name := message.launch) not in self._workers:
+            child = process_of(message.child) if message.child else None
+            told = (message.envs, message.site, child, message.work)
             self._launches[name] = _Launch(name, message.pid, *told, self._steps(message.pid))
 
-    def _works(self, message: Message) -> None:
-        self._workers[message["launch"]] = message["counts"]
-        if launch := self._launches.pop(message["launch"], None):
+    def _works(self, message: messages.Works) -> None:
+        self._workers[message.launch] = message.counts
+        if launch := self._launches.pop(message.launch, None):
             for process in launch.followed:
                 self._lives.end_process(process.pid, "left")
 
-    def _has_workers(self, message: Message) -> None:
-        message.answer(counted=any(map(self._workers.get, message["launches"])))
+    def _has_workers(self, message: messages.Workers) -> None:
+        message.answer(counted=any(map(self._workers.get, message.launches)))
 
     def _is_due(self, launch: _Launch) -> bool:
         """What seems to be the simulator may yet start it. So look again, ever more rarely."""

@@ -13,7 +13,7 @@ from harness.core.judge import suspects
 from harness.core.judge.courses import Restart, Snapshot, Value
 from harness.core.roles import Save
 from harness.run.recorder import Recorder
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor import messages
 
 #: Of one process. Beyond this many, the earliest and the latest are kept.
 _MOST = 400
@@ -69,19 +69,17 @@ class Snapshots:
             "in workers": bool(savers - drivers) and not control.updates,
         }
 
-    def add(self, message: Message) -> None:
-        if message["moment"] == "start":
+    def add(self, message: messages.Snapshot) -> None:
+        if message.moment == "start":
             self._processes.pop(message.pid, None)
-            self._processes[message.pid] = _Process(
-                message.pid, message["place"], message["only_envs"]
-            )
+            self._processes[message.pid] = _Process(message.pid, message.place, message.only_envs)
         process = self._processes[message.pid]
-        values = {name: Value(*fields) for name, fields in message["variables"].items()}
-        rest = (message[name] for name in Snapshot._fields[3:])
+        values = {name: Value(*fields) for name, fields in message.variables.items()}
+        rest = (getattr(message, name) for name in Snapshot._fields[3:])
         taken = process.snapshots
-        taken.append(Snapshot(self.recorder.now(), message["moment"], values, *rest))
+        taken.append(Snapshot(self.recorder.now(), message.moment, values, *rest))
         del taken[_MOST // 2 : len(taken) - _MOST // 2]
-        process.unread, process.files = message["unread"], message["files"]
+        process.unread, process.files = message.unread, message.files
 
     def last_restart(self) -> LastRestart | None:
         """None if nothing that had been saved was started again."""

@@ -13,9 +13,10 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+
+import psutil
 
 from harness.core import operations as kinds
 from harness.core.aiming import Aim
@@ -25,11 +26,13 @@ from harness.core.operations import Operation
 from harness.core.shapes import MISSED
 from harness.files.changes import Decision
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import process_of
-from harness.run.supervisor.inbox import Inbox, Message
-from harness.run.supervisor.injector import Injector
+from harness.run.supervisor.inbox import Handler, Inbox
+from harness.run.supervisor.injector import Injector, caller_of
 from harness.run.supervisor.saves import Saves
-from harness.run.supervisor.strike import Strike
+from harness.run.supervisor.strike import Caller, Strike
+from harness.run.supervisor.strikes import Missed, Saving
 from harness.system import native
 
 if sys.platform == "linux":
@@ -39,24 +42,14 @@ if sys.platform == "linux":
 _ONE_ATTEMPT = 1.0
 
 
-class _WaitingCall(Message):
-    """Stands for a system call. Its process can obey no order."""
-
-    def __init__(self, pid: int) -> None:
-        super().__init__({"kind": "call", "pid": pid}, None)
-        self.answered = threading.Event()
-
-    def answer(self, **fields: Any) -> None:
-        self.answered.set()
-
-
 class _Limit:
     """The bytes that some files may have together before a strike. See `changes.Limit`."""
 
-    def __init__(self, tears: Tears, strike: Strike | None, room: int) -> None:
-        """With no strike, the disk is already full."""
+    def __init__(
+        self, tears: Tears, strike: Strike | None, room: int, is_full: bool = False
+    ) -> None:
         self._tears, self.strike, self._room = tears, strike, room
-        self.is_full, self.has_failed = strike is None, False
+        self.is_full, self.has_failed = is_full, False
         self.sizes: dict[str, int] = {}
         #: The file in which it was reached.
         self.reached_in, self._reached_at = "", 0.0
@@ -113,18 +106,13 @@ class Tears:
         #: The events, `save` and `load`, for which some fault has a `path`.
         self.aimed_at = {f.on for f in recorder.evidence.faults if getattr(f, "path", None)}
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {
-            "reached": self._reached,
-            "compiled": self._compiled_begins,
-            "compiled-end": self._compiled_ends,
-            "loading": self._at_load,
-        }
+    def handlers(self) -> list[Handler]:
+        return [self._reached, self._compiled_begins, self._compiled_ends, self._at_load]
 
-    def _reached(self, message: Message) -> None:
-        """An observer has brought a save to the point."""
-        self._saves.cut(message["path"], message["inside"])
-        self._injector.strike_at(self._injector.waiting(message["id"]), message, message["where"])
+    def _reached(self, message: messages.Reached) -> None:
+        if strike := self._injector.strikes.by_number(message.id):
+            self._saves.cut(message.path, message.inside)
+            self._injector.strike_at(strike, caller_of(message), message.where)
 
     def arm(self, index: int, fault: Fault) -> bool:
         """False for a fault that the observers count for."""
@@ -150,26 +138,26 @@ class Tears:
                 return other
         return limit
 
-    def in_python(self, operation: Operation, save: int, message: Message) -> bool:
+    def in_python(self, operation: Operation, save: int, message: messages.Change) -> bool:
         """Where only Python's own operations are seen. True if a strike is to answer it."""
         point, limit = self._due_at(operation, save)
         if point:
             self._saves.cut(operation.paths[-1], inside=False)
-            self._injector.strike_at(point[0], message, point[1])
+            self._injector.strike_at(point[0], caller_of(message), point[1])
         elif limit and limit.strike:
             room, strike, limit.strike = limit.room(operation.path), limit.strike, None
-            self._injector.lay_in_wait(strike, message, room or 0)
+            self._injector.tell(strike, Saving(caller_of(message), room or 0))
         return bool(point)
 
-    def _at_load(self, message: Message) -> None:
-        self._loads += message["begins"]
+    def _at_load(self, message: messages.Loading) -> None:
+        self._loads += message.begins
         for index, aim in self._aims.items():
-            opening = Operation(kinds.OPEN, message["path"])
+            opening = Operation(kinds.OPEN, message.path)
             if aim.fault.on == "load" and aim.counts(opening):
                 aim.meets(opening, self._loads)
                 if aim.is_due:
                     aim.is_due, where = False, f"before it read {opening.path}"
-                    self._injector.strike_at(Strike.of(index, aim.fault), message, where)
+                    self._injector.strike_at(Strike.of(index, aim.fault), caller_of(message), where)
                     return
 
     def _due_at(
@@ -206,7 +194,7 @@ class Tears:
             self.give_up(Strike.of(index, aim.fault), why)
 
     def give_up(self, strike: Strike, why: str) -> None:
-        self._inbox.put(lambda: self._injector.cannot(strike, why))
+        self._inbox.put(lambda: self._injector.tell(strike, Missed(why)))
 
     def strike_in_call(
         self, strike: Strike, thread: int, path: str, where: str, inside: bool
@@ -216,41 +204,41 @@ class Tears:
         if isinstance(fault, Exit):
             # It is made once the call has come back to Python, where a process can obey.
             return errno.ENOSPC
-        call, process = _WaitingCall(pid), process_of(pid)
+        answered, process = threading.Event(), process_of(pid)
         answer: int | None = None
 
         def begin() -> None:
             nonlocal answer
             self._saves.cut(path, inside)
             if isinstance(fault, DiskFull):
-                self._injector.proved(strike, call, f"writing {path} failed with ENOSPC", where)
+                self._injector.proved_at(strike, pid, f"writing {path} failed with ENOSPC", where)
                 answer = errno.ENOSPC
-                call.answer()
+                answered.set()
             else:
-                strike.can_obey, strike.ready = False, ready
-                self._injector.strike_at(strike, call, where)
+                caller = Caller(pid, answered.set, can_obey=False, prepare=prepare)
+                self._injector.strike_at(strike, caller, where)
 
-        def ready() -> None:
+        def prepare(victims: Sequence[psutil.Process]) -> None:
             """A thread cannot stop while its call waits, so it is to make the call again later."""
             nonlocal answer
-            if sys.platform == "linux" and isinstance(fault, Freeze) and process in strike.victims:
+            if sys.platform == "linux" and isinstance(fault, Freeze) and process in victims:
                 with contextlib.suppress(OSError):
                     seccomp.suspend(pid, thread)
                     answer = seccomp.AGAIN
-                call.answer()
+                answered.set()
 
         self._inbox.put(begin)
-        while not (self._run_is_over() or call.answered.wait(0.01)):
+        while not (self._run_is_over() or answered.wait(0.01)):
             pass
         return answer if process and native.is_alive(process) else errno.EINTR
 
-    def _compiled_begins(self, message: Message) -> None:
-        strike = None if message["id"] is None else self._injector.waiting(message["id"])
-        limit = _Limit(self, strike, message["room"])
-        self._compiled[message["save"]] = message["place"], message["thread"], limit
+    def _compiled_begins(self, message: messages.CompiledBegins) -> None:
+        strike = self._injector.strikes.by_number(message.id)
+        limit = _Limit(self, strike, message.room, is_full=message.id is None)
+        self._compiled[message.save] = message.place, message.thread, limit
 
-    def _compiled_ends(self, message: Message) -> None:
-        limit = self._compiled.pop(message["save"])[2]
+    def _compiled_ends(self, message: messages.CompiledEnds) -> None:
+        limit = self._compiled.pop(message.save)[2]
         size, files = sum(limit.sizes.values()), len(limit.sizes)
         told = {"full": limit.is_full, "failed": limit.has_failed, "size": size, "files": files}
         message.answer(reached=limit.reached_in, **told)

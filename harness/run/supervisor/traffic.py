@@ -13,9 +13,10 @@ from harness.core.faults.network import NetworkFault
 from harness.core.history import Event, events
 from harness.inject.proxy import FaultProxy, Firing
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.audit import Audit
 from harness.run.supervisor.counts import Counts
-from harness.run.supervisor.inbox import Inbox, Message
+from harness.run.supervisor.inbox import Handler, Inbox
 from harness.run.supervisor.steps import EnvStep, steps_begun
 from harness.system.sockets import Port
 
@@ -53,14 +54,8 @@ class Traffic:
         if on_steps and recorder.evidence.plan.workload.intercept:
             self.proxy.follow_envs(functools.partial(steps_begun, counts))
 
-    def handlers(self, due: Callable[[Message], None]) -> dict[str, Callable[[Message], None]]:
-        """`due` is what else is done when a count has reached its mark."""
-        return {
-            "connecting": self._connecting,
-            "refused": lambda _: self.proxy.saw_refusal(),
-            "unseen-client": lambda _: self.proxy.expect_unseen(),
-            "due": functools.partial(self._due, due),
-        }
+    def handlers(self) -> list[Handler]:
+        return [self._connecting, self._connection_refused, self._unseen_client, self._due]
 
     def arm(self, index: int, fault: Fault) -> None:
         now = attrs.evolve(fault, after=None)
@@ -78,18 +73,23 @@ class Traffic:
     def ended(self, fault: Fault) -> None:
         self._record_later(events.Ended(self._indexes[id(fault)][0]))
 
-    def _connecting(self, message: Message) -> None:
+    def _connecting(self, message: messages.Connecting) -> None:
         def direct(refused: bool) -> None:
             message.answer(port=self._closed.address[1] if refused else self.proxy.port)
 
         message.held = True
         self.proxy.expect(direct)
 
-    def _due(self, then: Callable[[Message], None], message: Message) -> None:
-        slot = self._counts.slots[message["slot"]]
-        if self.proxy.follows_envs and message["event"] == "step" and slot.runner:
+    def _connection_refused(self, message: messages.ConnectionRefused) -> None:
+        self.proxy.saw_refusal()
+
+    def _unseen_client(self, message: messages.UnseenClient) -> None:
+        self.proxy.expect_unseen()
+
+    def _due(self, message: messages.Due) -> None:
+        slot = self._counts.slots[message.slot]
+        if self.proxy.follows_envs and message.event == "step" and slot.runner:
             self.proxy.step_begins(EnvStep(self._counts, slot, self.proxy.port))
-        then(message)
 
     def _record_later(self, event: Event) -> None:
         def record() -> None:

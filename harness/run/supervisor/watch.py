@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -10,9 +10,10 @@ from harness.core.history import codec, events
 from harness.core.roles import SCRIPT
 from harness.frameworks.outside import known
 from harness.run.recorder import Recorder
+from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts, Slot, process_of
 from harness.run.supervisor.drivers import Drivers
-from harness.run.supervisor.inbox import Message
+from harness.run.supervisor.inbox import Handler
 from harness.run.supervisor.lives import Lives
 from harness.run.supervisor.pacing import Pacer
 from harness.run.supervisor.runners import Runners
@@ -41,22 +42,22 @@ class Watch:
         self.is_last_chance: Callable[[], bool] = lambda: False
         self._allow()
 
-    def handlers(self) -> dict[str, Callable[[Message], None]]:
-        return {
-            **self.runners.handlers(),
-            **self.lives.handlers(),
-            **self.drivers.handlers(),
-            **self.simulators.handlers(),
-            "event": self._event,
-            "trainer": self._trainer,
-            "iteration": self._iteration,
-            "failure": self._failure,
-            "stopping": self._stopping,
-            "abandoned": self._abandoned,
-            "uncaught": self._uncaught,
-            "leaving": self._leaving,
-            "dismissed": self._dismissed,
-        }
+    def handlers(self) -> list[Handler]:
+        return [
+            *self.runners.handlers(),
+            *self.lives.handlers(),
+            *self.drivers.handlers(),
+            *self.simulators.handlers(),
+            self._event,
+            self._trainer,
+            self._iteration,
+            self._failure,
+            self._stopping,
+            self._abandoned,
+            self._uncaught,
+            self._leaving,
+            self._dismissed,
+        ]
 
     def tick(self) -> None:
         self.sweep()
@@ -91,23 +92,23 @@ class Watch:
             self.runners.release([slot for slot in slots if slot.driver == pid], events.Dismissed)
             self.lives.end_process(pid, "died")
 
-    def join(self, message: Message) -> Slot:
+    def join(self, message: messages.Join) -> Slot:
         earlier = self._evidence.all(events.Imported)
         told = (name for each in earlier for name in each.packages)
-        packages = set(message.fields.get("packages", ())).difference(told)
-        if packages or not (earlier or message["role"] == "server"):
-            versions = message.fields.get("versions", {})
+        packages = set(message.packages).difference(told)
+        if packages or not (earlier or message.role == "server"):
+            versions = message.versions
             self._recorder.record(events.Imported(sorted(packages), versions))
-        if message["role"] == "server":
+        if message.role == "server":
             return self._counts.add(message.pid, None, may_leave=True)
-        if message["role"] == "trainer":
-            slot = self._counts.add(message.pid, None, may_leave=True, driver=message["driver"])
+        if message.role == "trainer":
+            slot = self._counts.add(message.pid, None, may_leave=True, driver=message.driver)
             slot.learns = True
             return slot
-        if team := self._teams.by_key(message.fields.get("key")):
+        if team := self._teams.by_key(message.key):
             return self.runners.join_team(team, message)
         self.sweep()
-        self.drivers.follow(message["driver"])
+        self.drivers.follow(message.driver)
         self.lives.stepping.add(message.pid)
         return self.runners.join_pool(message)
 
@@ -116,57 +117,61 @@ class Watch:
         each = [msgspec.structs.asdict(one.allowance(self._evidence)) for one in known()]
         self._recorder.record(events.Allowance(**{k: max(x[k] for x in each) for k in each[0]}))
 
-    def _event(self, message: Message) -> None:
-        if event := codec.from_fields(message["event"]):
+    def _event(self, message: messages.Record) -> None:
+        if event := codec.from_fields(message.event):
             self.runners.sample()
             self._recorder.record(event)
 
-    def _trainer(self, message: Message) -> None:
+    def _trainer(self, message: messages.Trainer) -> None:
         self.sweep()
-        self.drivers.follow(message["driver"])
+        self.drivers.follow(message.driver)
         if SCRIPT in self._evidence.trainers:
             # What stepped envs until now was only preparing for this.
             self._recorder.record(events.Stopping(SCRIPT))
-        driver, remote = message["driver"], message["remote_runners"]
-        new = Team("", message["work"], process_of(message.pid), driver, remote)
-        team, runners = self._teams.set_up(message["key"], new), self._evidence.runners
+        driver, remote = message.driver, message.remote_runners
+        new = Team("", message.work, process_of(message.pid), driver, remote)
+        team, runners = self._teams.set_up(message.key, new), self._evidence.runners
         # The runners of an earlier attempt may take a while to go, and that is no new trouble.
         slots = self._counts.present()
         self._counts.remove(
             [s for s in slots if s.runner and runners[s.runner].trainer == team.name]
         )
-        told = {name: message[name] for name in ("algorithm", "version", "settings", "lacking")}
+        told = {
+            name: getattr(message, name) for name in ("algorithm", "version", "settings", "lacking")
+        }
         self._recorder.record(events.SetUp(team.name, team.expected(), driver=driver, **told))
         self._allow()
 
-    def _iteration(self, message: Message) -> None:
-        if team := self._teams.by_key(message["key"]):
+    def _iteration(self, message: messages.Iteration) -> None:
+        if team := self._teams.by_key(message.key):
             self.runners.sample()
-            arrived = message["arrived"] and [team.runner(index) for index in message["arrived"]]
-            self._recorder.record(events.Iteration(team.name, message["counters"], arrived))
+            arrived = None if message.arrived is None else list(map(team.runner, message.arrived))
+            self._recorder.record(events.Iteration(team.name, message.counters, arrived))
             self._on_iteration()
 
-    def _failure(self, message: Message) -> None:
+    def _failure(self, message: messages.Failure) -> None:
         self.runners.sample()
-        team = self._teams.by_key(message["key"])
+        team = self._teams.by_key(message.key)
         trainer = team.name if team else None
-        self._recorder.record(events.Raised(message["summary"], trainer, pid=message.pid))
+        self._recorder.record(events.Raised(message.summary, trainer, pid=message.pid))
 
-    def _stopping(self, message: Message) -> None:
+    def _stopping(self, message: messages.Stopping) -> None:
+        team = self._teams.by_key(message.key)
+        self._stop(self._evidence.trainers if message.everyone else [team.name] if team else [])
+
+    def _stop(self, trainers: Iterable[str]) -> None:
         self.runners.sample()
-        team = self._teams.by_key(message.fields.get("key"))
-        everyone = [] if "key" in message.fields else list(self._evidence.trainers)
-        for name in [team.name] if team else everyone:
+        for name in list(trainers):
             self._recorder.record(events.Stopping(name))
 
-    def _abandoned(self, message: Message) -> None:
-        team = self._teams.by_work(message["work"])
+    def _abandoned(self, message: messages.Abandoned) -> None:
+        team = self._teams.by_work(message.work)
         raised = team and self._evidence.trainers[team.name].raised
-        reason = message["reason"] + (f", which raised {raised}" if raised else "")
-        self._recorder.record(events.Abandoned(message["work"], reason))
+        reason = message.reason + (f", which raised {raised}" if raised else "")
+        self._recorder.record(events.Abandoned(message.work, reason))
 
-    def _uncaught(self, message: Message) -> None:
-        self.lives.uncaught[message.pid] = summary = message["summary"]
+    def _uncaught(self, message: messages.Uncaught) -> None:
+        self.lives.uncaught[message.pid] = summary = message.summary
         outermost = self.drivers.outermost is not None and self.drivers.outermost.pid == message.pid
         drives = self.drivers.is_one(message.pid)
         if drives or outermost:
@@ -181,18 +186,18 @@ class Watch:
             self.runners.bury([s for s in slots if s.pid == message.pid], self.lives.uncaught)
             self.runners.release(slots, events.Dismissed)
 
-    def _leaving(self, message: Message) -> None:
+    def _leaving(self, message: messages.Leaving) -> None:
         self.sweep()
         self.runners.release(self._of_process(message.pid), events.Left)
         if [life.pid for life in self.drivers.training()] == [message.pid]:
-            self._stopping(message)
+            self._stop(self._evidence.trainers)
         self.lives.end_process(message.pid, "left")
 
-    def _dismissed(self, message: Message) -> None:
+    def _dismissed(self, message: messages.Dismissed) -> None:
         self.sweep()
         how = events.Dismissed if self._evidence.firings else events.Left
-        self.runners.release(self._of_process(message["worker"]), how)
-        self.lives.end_process(message["worker"], "dismissed")
+        self.runners.release(self._of_process(message.worker), how)
+        self.lives.end_process(message.worker, "dismissed")
 
     def _of_process(self, pid: int) -> list[Slot]:
         return [slot for slot in self._counts.present() if slot.pid == pid]

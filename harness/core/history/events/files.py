@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Optional
+
 from harness.core.history.events.base import Event
 
 
@@ -21,9 +23,9 @@ class Writing(Event, tag="writing"):
     path: str
     pid: int
     #: The script's own `file:line` that is nearest on the stack.
-    where: str | None = None
+    where: Optional[str] = None
     #: The top-level package that this line called to do it. None if the script did it itself.
-    library: str | None = None
+    library: Optional[str] = None
 
 
 class Saved(Event, tag="saved"):
@@ -76,8 +78,8 @@ class Loading(Event, tag="loading"):
     path: str
     pid: int
     #: As for `Writing`.
-    where: str | None = None
-    library: str | None = None
+    where: Optional[str] = None
+    library: Optional[str] = None
 
 
 class WroteOutside(Event, tag="wrote-outside"):

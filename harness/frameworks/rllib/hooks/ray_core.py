@@ -68,7 +68,7 @@ def _patch_ray(ray: Any) -> None:
     @functools.wraps(shutdown)
     def observed_shutdown(*args: Any, **kwargs: Any) -> Any:
         if ray.is_initialized() and os.getpid() == link.driver():
-            link.tell("stopping")
+            link.tell("stopping", everyone=True)
         return shutdown(*args, **kwargs)
 
     for module in (ray, sys.modules[init.__module__]):
