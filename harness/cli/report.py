@@ -11,7 +11,6 @@ import click
 
 from harness.cli import outputs
 from harness.core.errors import UsageError
-from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
 from harness.core.result import Result
@@ -93,11 +92,12 @@ def _histories(folder: Path) -> list[Path]:
 
 
 def _load(path: Path) -> _Stored | None:
-    evidence = Evidence.of(stored.read(path.parent))
+    history = stored.History(path.absolute().parent)
+    evidence = history.evidence
     plan = evidence.plan.unmeasured()
     if not plan.experiment.faults or plan.name.startswith("advice for "):
         return None
-    result, folder = stored.load(path.absolute().parent), path.resolve().parent
+    result, folder = history.result(), path.resolve().parent
     when = str(evidence.run.started), len(folder.name), folder.name
     examined = bool(evidence.all(events.Cause))
     return _Stored(plan, result, folder.parent, when, examined and result.verdict != "inconclusive")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import re
 from pathlib import Path
 
 from harness import migrate
 from harness.core import history
 from harness.core.errors import UsageError
-from harness.core.history import Event
+from harness.core.evidence import Evidence
+from harness.core.history import Event, codec
 from harness.core.plan import Plan
 from harness.core.result import Result, summarise
 from harness.run.recorder import HISTORY, LOG
@@ -45,11 +47,30 @@ def read(folder: Path) -> list[Event]:
         raise UsageError(f"{path}: the history is damaged ({error!r})") from None
 
 
-def append(folder: Path, event: Event) -> None:
-    event.t = read(folder)[-1].t
-    with (folder / HISTORY).open("ab") as file:
-        file.write(history.encode(event))
+class History:
+    """A run's history, which is parsed once however often it is asked and added to."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._events = folder, read(folder)
+        self._evidence: Evidence | None = None
+
+    @property
+    def evidence(self) -> Evidence:
+        self._evidence = self._evidence or Evidence.of(self._events)
+        return self._evidence
+
+    def append(self, event: Event) -> None:
+        event.t = self._events[-1].t
+        with (self.folder / HISTORY).open("ab") as file:
+            file.write(line := history.encode(event))
+        # As any later reader will find it, with lists for its tuples.
+        self._events.append(codec.from_fields(json.loads(line)) or event)
+        # The judge remembers its answers for each `Evidence`, so more events need a new one.
+        self._evidence = None
+
+    def result(self) -> Result:
+        return summarise(self._events, str(self.folder / HISTORY), str(self.folder / LOG))
 
 
 def load(folder: Path) -> Result:
-    return summarise(read(folder), str(folder / HISTORY), str(folder / LOG))
+    return History(folder).result()

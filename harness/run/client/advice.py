@@ -76,6 +76,6 @@ def advised(plan: Plan, result: Result, run: Callable[[Plan], Result]) -> Result
             for tried, guarded, outcome in search.tried
         ],
     }
-    folder = Path(result.history).parent
-    stored.append(folder, events.Advice(advice))
-    return stored.load(folder)
+    history = stored.History(Path(result.history).parent)
+    history.append(events.Advice(advice))
+    return history.result()

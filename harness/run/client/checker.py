@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.core.errors import HarnessError
-from harness.core.evidence import Evidence
 from harness.core.faults import Fault, parse_fault
 from harness.core.faults.host import PowerCut, TearingFault
 from harness.core.history import Event, events
@@ -29,6 +28,7 @@ from harness.run.client.controls import Control, Controls, first_reach
 from harness.run.client.remedies import remedies_for
 from harness.run.client.restarts import Restarts, is_in_doubt
 from harness.run.recorder import HISTORY, Recorder
+from harness.run.stored import History
 from harness.system import machine, native
 
 #: Told of each event of a run, and of any control that has to be made for it.
@@ -73,21 +73,21 @@ class Checker:
         if control.failure:
             return self._not_run(plan, control.failure, control)
         for _ in range(_ATTEMPTS):
-            folder = self._carry_out(self._controls.measured(plan, control), follower)
-            while isinstance(judgement := next_step.of(_evidence(folder)), Reach):
+            run = self._carry_out(self._controls.measured(plan, control), follower)
+            while isinstance(judgement := next_step.of(run.evidence), Reach):
                 control = self._controls.reaching(plan, judgement, run_control)
-                _add_control(folder, control)
-            _conclude(folder, judgement or _TOO_SHORT)
+                _add_control(run, control)
+            _conclude(run, judgement or _TOO_SHORT)
             if not judgement or judgement.verdict in ("recovered", "inconclusive"):
-                self._drop_files(folder)
+                self._drop_files(run.folder)
             if judgement:
                 break
-        result = stored.load(folder)
+        result = run.result()
         is_slow = any(c["name"] == "pace" and c["status"] == "failed" for c in result.checks)
         if is_slow and plan.workload.warm and not control.evidence.plan.workload.warm:
             # A warm process has other threads, so only a warm control can show that.
             self._controls.forget(plan)
-            kept.remove_folder(folder)
+            kept.remove_folder(run.folder)
             return self.run(plan, follower)
         return result
 
@@ -137,27 +137,27 @@ class Checker:
         for folder in (self._caches, *(each / images.FOLDER for each in self.with_images)):
             kept.remove_folder(folder)
 
-    def _try_restart(self, plan: Plan, root: Path) -> Path:
-        folder = self._carry_out(plan, lambda event: None, root)
-        evidence = _evidence(folder)
+    def _try_restart(self, plan: Plan, root: Path) -> History:
+        run = self._carry_out(plan, lambda event: None, root)
+        evidence = run.evidence
         judged = trial.decide(evidence, evidence.end.t if evidence.end else 0.0) or _TOO_SHORT
-        stored.append(folder, events.Verdict(judged.verdict, judged.reason, [], {}))
-        kept.remove(folder)
-        return folder
+        run.append(events.Verdict(judged.verdict, judged.reason, [], {}))
+        kept.remove(run.folder)
+        return run
 
-    def _run_control(self, plan: Plan, follower: Follower) -> Path:
-        folder = self._carry_out(plan, follower)
-        _conclude(folder, judgement := verdict.judge(_evidence(folder)) or _TOO_SHORT)
+    def _run_control(self, plan: Plan, follower: Follower) -> History:
+        run = self._carry_out(plan, follower)
+        _conclude(run, judgement := verdict.judge(run.evidence) or _TOO_SHORT)
         if judgement.verdict == PASSED:
-            self._drop_files(folder)
-        return folder
+            self._drop_files(run.folder)
+        return run
 
     def _drop_files(self, folder: Path) -> None:
         if not self._keeps_all_files:
             self.largest_run = max(self.largest_run, kept.size_of(folder))
             kept.remove(folder)
 
-    def _carry_out(self, plan: Plan, follower: Follower, root: Path | None = None) -> Path:
+    def _carry_out(self, plan: Plan, follower: Follower, root: Path | None = None) -> History:
         with machine.turn(bool(memory.hoard_of(plan)), self._stop.is_set):
             if self._stop.is_set():
                 raise supervisors.Interrupted
@@ -174,9 +174,9 @@ class Checker:
             except BaseException:
                 self._drop_files(folder)
                 raise
-        if not (folder / HISTORY).exists() or _evidence(folder).end is None:
+        if not (folder / HISTORY).exists() or (run := History(folder)).evidence.end is None:
             raise HarnessError(f"the supervisor was stopped before the run ended; see {folder}")
-        return folder
+        return run
 
     def _not_run(self, plan: Plan, reason: str, control: Control | None = None) -> Result:
         folder = stored.new_folder(self.root, plan)
@@ -186,15 +186,15 @@ class Checker:
             recorder.record(events.End())
             if control and (cause := control.evidence.last(events.Cause)):
                 recorder.record(events.Cause(cause.cause))
-        _conclude(folder, verdict.judge(_evidence(folder)) or _TOO_SHORT)
-        return stored.load(folder)
+        _conclude(run := History(folder), verdict.judge(run.evidence) or _TOO_SHORT)
+        return run.result()
 
 
-def _add_control(folder: Path, control: Control) -> None:
+def _add_control(run: History, control: Control) -> None:
     if control.failure:
-        stored.append(folder, events.Obstacle(control.failure))
+        run.append(events.Obstacle(control.failure))
     else:
-        stored.append(folder, events.Control(stored.read(control.folder)))
+        run.append(events.Control(stored.read(control.folder)))
 
 
 def _lack_of_files(plan: Plan, fault: Fault) -> str | None:
@@ -209,11 +209,7 @@ def _lack_of_files(plan: Plan, fault: Fault) -> str | None:
     return None
 
 
-def _evidence(folder: Path) -> Evidence:
-    return Evidence.of(stored.read(folder))
-
-
-def _conclude(folder: Path, judgement: Judgement) -> None:
-    event = verdict.as_event(evidence := _evidence(folder), judgement)
-    event.figures["remedies"] = remedies_for(evidence, event)
-    stored.append(folder, event)
+def _conclude(run: History, judgement: Judgement) -> None:
+    event = verdict.as_event(run.evidence, judgement)
+    event.figures["remedies"] = remedies_for(run.evidence, event)
+    run.append(event)

@@ -63,12 +63,12 @@ class _Shared:
     progress: str = "steps"
     checkpoints: dict[str, str] = attrs.Factory(dict)
 
-    def make(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
+    def make(
+        self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], stored.History]
+    ) -> Control:
         known = plan.control().changed(progress=self.progress, checkpoints=self.checkpoints)
-        folder = carry_out(
-            known.changed(reach=attrs.evolve(reach, startup=plan.experiment.deadline))
-        )
-        control = Control(folder, Evidence.of(stored.read(folder)))
+        run = carry_out(known.changed(reach=attrs.evolve(reach, startup=plan.experiment.deadline)))
+        control = Control(run.folder, run.evidence)
         if rules.has_only_updates(control.evidence) and not control.evidence.all(events.Obstacle):
             self.progress = "updates"
             return self.make(plan, reach, carry_out)
@@ -86,7 +86,9 @@ class Controls:
         self._lock = threading.Lock()
         self._set_ups: dict[str, _Shared] = {}
 
-    def reaching(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
+    def reaching(
+        self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], stored.History]
+    ) -> Control:
         """A control that has gone that far, or else one that failed on the way."""
         set_up = self._of(plan)
         # Without the lock, so that no run waits for a longer control than it needs.
@@ -101,7 +103,9 @@ class Controls:
                 set_up.made = [control, *set_up.made]
         return _unless_refused(control)
 
-    def anew(self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], Path]) -> Control:
+    def anew(
+        self, plan: Plan, reach: Reach, carry_out: Callable[[Plan], stored.History]
+    ) -> Control:
         """One that waits for no other. It may have failed for that, so only a pass is kept."""
         if not (control := self._of(plan).make(plan, reach, carry_out)).failure:
             self._of(plan).made.append(control)

@@ -13,7 +13,6 @@ import attrs
 import psutil
 
 from harness.core.errors import UsageError
-from harness.core.evidence import Evidence
 from harness.core.history import Event, events
 from harness.core.plan import Plan
 from harness.core.result import Result
@@ -100,10 +99,10 @@ def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Re
     plans = [Secrets.of(plan, os.environ).masked_plan(plan) for plan in plans]
     for path in sorted(root.absolute().glob(f"*/{HISTORY}")):
         with contextlib.suppress(UsageError):
-            evidence = Evidence.of(stored.read(path.parent))
+            evidence = (history := stored.History(path.parent)).evidence
             plan = evidence.plan.unmeasured()
             if path.stat().st_mtime >= since and plan in plans and evidence.all(events.Cause):
-                result = stored.load(path.parent)
+                result = history.result()
                 # What cannot be seen of a script would be as unknown the next time.
                 if (
                     result.verdict != "inconclusive"

@@ -93,7 +93,7 @@ class Restarts:
         self,
         plan: Plan,
         control: Control,
-        carry_out: Callable[[Plan, Path], Path],
+        carry_out: Callable[[Plan, Path], stored.History],
         interrupt: Callable[[], None],
     ) -> None:
         self.control, self.log = control, log_of(control.folder)
@@ -167,7 +167,7 @@ class Restarts:
         )
         plan = self._plan.changed(trial=trial, checkpoints=self.roles() if saves else {})
         done = self._carry_out(plan, folder / FOLDER)
-        return Restart(image, Evidence.of(stored.read(done)), str(own_folder(done)))
+        return Restart(image, done.evidence, str(own_folder(done.folder)))
 
     def _time_between_saves(self) -> float | None:
         read, log = self.read_shapes(), self.log

@@ -28,7 +28,7 @@ def _visit(line: keeper.Line, root: Path) -> dict[str, Any]:
         line.when_released(runs.interrupt)
         result = runs.run(plan.changed(warm=plan.workload.warm and machine.CAN_FORK_WARM))
     folder = Path(result.history).parent
-    stored.append(folder, events.Node(socket.gethostname()))
+    stored.History(folder).append(events.Node(socket.gethostname()))
     return {"root": str(root), "archive": base64.b64encode(_packed(root, folder)).decode()}
 
 
