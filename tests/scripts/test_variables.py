@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from harness.observer.state.putting_back import put_back
+from harness.observer.state.variables import Variable, Walk
 
 KILL = "kill:target=driver,at=100,after=save"
 LATER_KILL = "kill:target=driver,at=500,after=save"
@@ -111,6 +115,47 @@ def test_a_count_that_only_ends_training_is_lost(forgetting_more):
     result = forgetting_more("episodes")
 
     assert result.reason.endswith("lost episodes, which changes its updates later in training")
+
+
+@pytest.mark.parametrize(
+    ("now", "then"),
+    [([7, 0, 0], [7, 2, 3]), ([0, 0, 0], [1, 2, 3]), ([7, 8, 0], [1, 2, 3])],
+)
+def test_a_buffer_that_is_being_filled_keeps_the_rows_of_this_start(now, then):
+    buffer = np.array(now)
+
+    put_back(Variable("buffer", buffer, None, None), np.array([1, 2, 3]))
+
+    assert buffer.tolist() == then
+
+
+def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):
+    class Env:
+        def reset(self):
+            self.level = 3
+            return self
+
+        def step(self, an_action):
+            return [each.name for each in Walk()]
+
+    # The frames of pytest hold more than one snapshot may visit.
+    monkeypatch.setattr("harness.observer.state.variables._MOST_OBJECTS", 10**6)
+    monkeypatch.setattr("harness.observer.state.variables._MOST_DEPTH", 2)
+
+    names = Env().reset().step(1.5)
+
+    assert "an_action" not in names
+    assert any(name.endswith("self.level") for name in names)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it starts warm")
+def test_the_variables_of_a_warm_start_are_not_the_scripts(training_check, script):
+    command = script("forgets", "{run}")
+
+    result = training_check(KILL, command=command, restart=1, resume="again", warm=True)
+
+    assert (result.verdict, bool(result.compared["values"])) == ("recovered", True)
+    assert "job.words" not in Path(result.history).read_text()
 
 
 def test_snapshots_leave_the_final_weights_the_same(training_check, script, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import sys
 import types
 from typing import Any
@@ -34,9 +35,9 @@ def put_back(variable: Variable, saved: Any) -> None:
         while values.count_of(now) < saved:
             next(now)
     elif values.is_a(now, "torch", "Tensor") and same_shape:
-        now.data.copy_(saved.data)
+        _fill(now.data, saved.data)
     elif values.is_a(now, "numpy", "ndarray") and same_shape and now.flags.writeable:
-        now[...] = saved
+        _fill(now, saved)
     elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
         now.clear()
         (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
@@ -44,6 +45,18 @@ def put_back(variable: Variable, saved: Any) -> None:
         holder.train(saved)
     else:
         _bind(variable, saved)
+
+
+def _fill(now: Any, saved: Any) -> None:
+    """An array that is mostly zeros is being filled, and keeps what this start has written to it.
+
+    Otherwise a rollout buffer would seem to matter, as its first row was spoilt before it was used.
+    """
+    empty = now == 0
+    if 2 * int(empty.sum()) > math.prod(now.shape) > 1:
+        now[empty] = saved[empty]
+    else:
+        now[...] = saved
 
 
 def _bind(variable: Variable, saved: Any) -> None:

@@ -28,6 +28,8 @@ _MOST_DEPTH = 14
 _MOST_ITEMS, _MOST_KEYS = 16, 128
 _IS_A_FUNCTION = 1
 _OURS = __name__.partition(".")[0]
+#: A warm start runs the script from code in this folder.
+_WARM = os.sep.join([*__file__.split(os.sep)[:-3], "run", "warm", ""])  # noqa: PTH118, PTH206
 #: These hold nothing further.
 _LEAVES = (int, float, bool, str, type(None))
 _PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
@@ -35,7 +37,7 @@ _PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
 _PLUMBING = (
     *("threading", "multiprocessing", "logging", "_io", "socket", "subprocess", "asyncio", "queue"),
     *("concurrent", "pathlib", "typing", "tqdm", "rich", "weakref", "_thread", _OURS),
-    *("torch.distributed", "torch.utils.tensorboard", "gymnasium.spaces", "orbax"),
+    *("torch.distributed", "torch.utils.tensorboard", "tensorboard", "gymnasium.spaces", "orbax"),
 )
 #: The generators that a library keeps for the whole process.
 _SHARED = {"random": ("random", "_inst"), "numpy.random": ("numpy.random.mtrand", "_rand")}
@@ -98,7 +100,7 @@ class Walk:
     def _scopes(self) -> list[tuple[str, Any, dict[str, Any]]]:
         """For each: its name, what holds its variables, and those. The outermost comes first."""
         frames, frame = [], sys._getframe(1)
-        while frame:
+        while frame and not frame.f_code.co_filename.startswith(_WARM):
             if not str(frame.f_globals.get("__name__")).startswith(_PLUMBING):
                 frames.append(frame)
             frame = frame.f_back  # type: ignore[assignment]
@@ -109,7 +111,7 @@ class Walk:
             scopes.append((names.get("__name__", ""), names, names.copy()))
         for frame in (*own, *(frame for frame in reversed(frames) if frame not in own)):
             if frame.f_code.co_flags & _IS_A_FUNCTION:
-                scopes.append((frame.f_code.co_name, frame, _locals_of(frame)))
+                scopes.append((frame.f_code.co_name, frame, _lasting_locals_of(frame)))
         return scopes
 
     def _roots(self) -> Iterator[Variable]:
@@ -132,6 +134,14 @@ def _locals_of(frame: types.FrameType) -> dict[str, Any]:
     if type(shared) is dict and sys.getrefcount(shared) <= 3 and not frame.f_trace:
         shared.clear()
     return copy
+
+
+def _lasting_locals_of(frame: types.FrameType) -> dict[str, Any]:
+    """Those of an env's `step`, such as the action, are gone when it returns."""
+    names = _locals_of(frame)
+    kind: Any = type(names.get("self"))
+    is_a_step = frame.f_code.co_name.startswith("step") and _stands_for(kind) == "env"
+    return {"self": names["self"]} if is_a_step else names
 
 
 def _may_hold_state(value: Any) -> bool:
