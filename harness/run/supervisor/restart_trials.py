@@ -19,7 +19,7 @@ from harness.core.judge.suspects import Suspect
 from harness.core.judge.table import Judgement
 from harness.core.thresholds import TRIAL_SECONDS
 from harness.core.timing import timing_of
-from harness.run.supervisor import comparing
+from harness.run.supervisor import comparing, proofs
 from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.snapshots import Snapshots
 from harness.run.supervisor.trial_runs import Orders, TrialRuns, Untried
@@ -41,13 +41,20 @@ def compare_and_try(
     snapshots.recorder.record(compared.event)
     if not compared.suspects:
         return False
+    if tried := proofs.earlier(evidence.plan, compared.suspects):
+        snapshots.recorder.record(tried)
+        return False
     saves.let_begin()
     timing = timing_of(evidence)
     patience = timing.deadline + timing.settle
     runs = TrialRuns(snapshots.folder, workload, serve, saves.under_way, patience)
     # What a trial has changed must not get into a checkpoint of the user's.
     trials = _Trials(runs, compared, may_save=not evidence.plan.workload.writable)
-    snapshots.recorder.record(trials.run(has_failed=judgement.verdict == "regressed"))
+    has_failed = judgement.verdict == "regressed"
+    snapshots.recorder.record(tried := trials.run(has_failed))
+    # After a failure, trials leave out what only a run that passes needs.
+    if tried.proved or not has_failed:
+        proofs.keep(evidence.plan, snapshots.recorder.folder.name, compared.suspects, tried)
     return True
 
 

@@ -107,6 +107,8 @@ class Tried(Event, tag="tried"):
     untried: Optional[str] = None
     #: False if two restarts with nothing put back made different updates.
     repeats: bool = True
+    #: The folder of the earlier run that made these trials, if this run did not.
+    by: Optional[str] = None
 
 
 class Acting(Event, tag="acting"):
