@@ -11,6 +11,7 @@ from typing import Any
 
 from . import link, wire
 from .families import Family
+from .state import values
 
 _EVERY, _WEIGHTS_EVERY = 0.25, 0.5
 #: Fewer equal observations in a row than this are not worth a word.
@@ -32,7 +33,8 @@ _envs: dict[int, _Env] = {}
 #: whether it has been spoken of.
 _weights_due: dict[int, float] = {}
 _awaited: dict[int, tuple[int, list[Callable[[], Any]]]] = {}
-_seeded: set[int] = set()
+#: By slot: its first seed, with that env; None once it has been told.
+_seeded: dict[int, tuple[int, int] | None] = {}
 _shown: set[int] = set()
 
 
@@ -50,13 +52,20 @@ def after(event: str, family: Family) -> Callable[[int, Any, Any], None] | None:
 
 def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
     if slot not in _seeded and hasattr(keywords.get("seed"), "__index__"):
-        _seeded.add(slot)
-        link.tell(
-            "sampled", slot=slot, event={"event": "seeded", "seed": int(keywords["seed"]) % 2**63}
-        )
+        _seeded[slot] = int(keywords["seed"]) % 2**63, id(env)
+
+
+def _tell_seed(slot: int, env: Any, seed: int) -> None:
+    """At the env's first step, as a resume may have restored its generator since the reset."""
+    _seeded[slot] = None
+    sample = values.sample_of(getattr(env, "__dict__", {}).get("_np_random"))
+    generator = int(sample[1][0]) if sample and sample[0] == values.GENERATOR else None
+    link.tell("sampled", slot=slot, event={"event": "seeded", "seed": seed, "generator": generator})
 
 
 def _stepped(family: Family, slot: int, env: Any, result: Any) -> None:
+    if (seeded := _seeded.get(slot)) and seeded[1] == id(env):
+        _tell_seed(slot, env, seeded[0])
     # The env that is waited for may never step again.
     if slot in _awaited and (_awaited[slot][0] == id(env) or _weights_are_due(slot)):
         for seen in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):

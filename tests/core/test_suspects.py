@@ -125,6 +125,20 @@ def test_an_envs_number_is_one_only_if_it_has_outlived_episodes(resets, found):
     assert suspects(resets=resets, level=lambda age, _: number(age, "env")) == found
 
 
+def test_an_envs_state_is_none_though_it_was_first_seen_far_into_an_episode():
+    def state(age, second):
+        start = 0.1 * second + random.Random(age + second).random()
+        return array(30 if age == LATER else start, "env") if age else None
+
+    restart = restart_of(resets=5, sample="episode", weights=kept, state=state)
+    for life in (restart.old, restart.new):
+        life.insert(1, life[1]._replace(moment="sample", follows=None))
+        life[2] = life[2]._replace(values={**life[2].values, "state": array(0.5, "env")})
+    restart = Restart(restart.old, restart.new, restart.saved)
+
+    assert not compare(restart).suspects
+
+
 def test_a_buffer_is_named_whole_and_single_numbers_each_by_itself():
     assert suspects(
         agent__weights=kept,

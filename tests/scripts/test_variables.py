@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.core.evidence import Evidence
+from harness.core.history import events
 from harness.observer.state.putting_back import put_back
 from harness.observer.state.variables import Variable, Walk
+from harness.run import stored
 
 KILL = "kill:target=driver,at=100,after=save"
 LATER_KILL = "kill:target=driver,at=500,after=save"
@@ -48,6 +51,14 @@ def test_each_loss_that_changes_the_updates_is_proved_and_the_rest_is_only_liste
     assert 'state["epsilon"] = agent.epsilon' in str(result.remedies)
 
 
+def test_a_later_run_of_the_same_control_uses_the_proof(forgetting):
+    results = [forgetting("epsilon"), forgetting("epsilon")]
+
+    tried = [Evidence.of(stored.read(Path(x.history).parent)).last(events.Tried) for x in results]
+    assert [each.by for each in tried] == [None, Path(results[0].history).parent.name]
+    assert [(x["name"], x["proved"]) for x in results[1].lost] == [("agent.epsilon", True)]
+
+
 def test_a_loss_can_be_allowed_by_a_pattern(forgetting):
     result = forgetting("memory", allow_loss="agent.mem*")
 
@@ -55,6 +66,15 @@ def test_a_loss_can_be_allowed_by_a_pattern(forgetting):
         "recovered",
         ["agent.memory"],
     )
+
+
+@pytest.mark.parametrize(("words", "verdict"), [([], "recovered"), (["forgets"], "regressed")])
+def test_weights_that_only_wander_are_known_by_their_checkpoint(
+    training_check, script, words, verdict
+):
+    command = script("wanders", "{run}", *words)
+
+    assert training_check(KILL, command=command, restart=1, hold="2s").verdict == verdict
 
 
 def test_a_start_from_scratch_is_seen(forgetting):
@@ -88,7 +108,14 @@ def test_nothing_is_said_against_a_script_that_keeps_all(forgetting_more):
     result = forgetting_more()
 
     assert (result.verdict, learning(result)["status"]) == ("recovered", "passed")
+    assert [check for check in result.checks if check["status"] == "warning"] == []
     assert (result.lost, result.reset) == ([], [])
+
+
+def test_a_seed_repeats_episodes_only_if_the_envs_generator_is_not_restored(forgetting_more):
+    result = forgetting_more("env_rng")
+
+    assert [check["name"] for check in result.checks if check["status"] == "warning"] == ["seeds"]
 
 
 def test_a_generators_place_an_average_an_envs_level_and_a_limit_are_proved(forgetting_more):

@@ -21,7 +21,8 @@ class Value(NamedTuple):
     #: tensors it keeps state for, and its rate.
     kind: str
     numbers: Numbers
-    #: `env`, `module`, `optimizer`, `observation` for what an env has just returned, or nothing.
+    #: `env`, `module`, `optimizer`, `observation` for what an env has just returned, `checkpoint`
+    #: for an array whose values were found in the files just saved, or nothing.
     within: str = ""
     #: A nearer name of the same object.
     alias: str = ""
@@ -149,12 +150,19 @@ class Course:
         lives = (self._restart.old, self._restart.new[self.is_undone() :])
         if any(_comes_back(self._series(life)) for life in lives):
             return False
-        spaced = [self._series([x for x in life if x.moment != "later"]) for life in lives]
+        spaced = [self._series(self._comparable(life)) for life in lives]
         if (of_its_way := _usual_move(spaced, lambda place: 0)) < SLOW:
             return True
         # Noise that happened to start far out has come a long way too, but it goes nowhere.
         of_late = _usual_move(spaced, lambda place: place // 2)
         return not surely and max(of_its_way, of_late) < STEADY
+
+    def _comparable(self, life: Sequence[Snapshot]) -> list[Snapshot]:
+        """An env's state can go far within an episode, so it is taken where episodes begin."""
+        beginnings = [each for each in life if each.moment in ("start", "episode")]
+        if self.value.within == "env" and len(beginnings) > REPEATS:
+            return beginnings
+        return [each for each in life if each.moment != "later"]
 
     def is_slow(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> bool:
         """Whether it outlasts episodes and updates, as a place in the data does, or a rate that

@@ -115,6 +115,9 @@ def _suspect(
         return found._replace(constant=True) if _is_another_constant(course, restart) else None
     if course.saved == course.first or (course.saved == course.now == course.now_later):
         return None
+    if course.value.within == "checkpoint" and not updating and course.now == course.first:
+        # Weights may wander, and so never seem to build up.
+        return found
     of_an_env, is_an_array = course.value.within == "env", course.value.kind == "array"
     builds_up = course.builds_up(surely=of_an_env and is_an_array)
     may_be_slow = is_in_step and course.value.kind in _SINGLE and not of_an_env

@@ -105,6 +105,7 @@ class _Save:
                 self.tell_whole()
 
     def tell_whole(self) -> None:
+        snapshots.after_save(self.paths)
         total = sum(size for path in self.paths for size in sizes_in(path))
         sizes = [size for path in self.paths for size in sizes_in(path, but=self.others)]
         told = {"size": total, "sizes": sizes[:_MOST_SIZES], "handles_notice": _is_handled()}

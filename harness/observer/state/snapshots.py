@@ -7,10 +7,12 @@ how its values move. Each is followed by a `later` one, which shows how far they
 
 from __future__ import annotations
 
+import contextlib
 import io
 import math
 import mmap
 import os
+import sys
 import threading
 import time
 from typing import Any
@@ -25,6 +27,8 @@ _AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 _PARTS, _FIRST_SECONDS = 300, 0.15
 #: The `later` one is taken when so many updates, or else steps, have followed.
 _LATER_UPDATES, _LATER_STEPS = 2, 64
+#: So many of a save's first bytes are searched for so many of an array's first values.
+_SEARCHED_BYTES, _SEARCHED_VALUES = 2**20, 4
 _RESETS = wire.EVENTS.index("reset")
 
 
@@ -42,6 +46,8 @@ class _Process:
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
         self.saved_itself = False
+        #: The files of its last whole save.
+        self.saved_paths: list[str] = []
         #: The processor's seconds that the samples have taken, and that all the others have.
         self.spent = {"sample": 0.0, "save": 0.0}
         #: The snapshot that awaits its `later` one: its number, its sort, and the counts then.
@@ -75,6 +81,10 @@ def before_save() -> None:
     trial.before_save()
     _process.saved_itself = _process.thread == threading.get_ident()
     _saves_begun[0] += 1
+
+
+def after_save(paths: list[str]) -> None:
+    _process.saved_paths = paths
 
 
 def before_step() -> None:
@@ -161,6 +171,8 @@ def _take(own: _Process, moment: str, sort: str) -> None:
 def _tell(own: _Process, moment: str, follows: int | None) -> None:
     walk, found, unread = Walk(), {}, []
     observed = _observation()
+    # Where updates are seen, so are the weights.
+    saved = _saved_bytes(own) if moment == "save" and not _settings["updates"] else b""
     for variable in walk:
         if own.only_envs and variable.within != "env":
             continue
@@ -173,6 +185,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
             continue
         if sample:
             within = "observation" if _are_close(sample[1], observed) else variable.within
+            within = within or "checkpoint" * _is_among(variable.value, saved)
             found[variable.name] = [*sample, within, variable.alias, values.text_of(variable.value)]
         if contents and not variable.alias:
             found[f"{variable.name}[:]"] = [*contents, variable.within]
@@ -191,6 +204,22 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         resets=cells[_RESETS] if cells else 0,
         files=walk.files,
     )
+
+
+def _saved_bytes(own: _Process) -> bytes:
+    data = b""
+    for path in own.saved_paths:
+        with contextlib.suppress(OSError), io.FileIO(path) as file:
+            data += file.read(_SEARCHED_BYTES - len(data))
+    return data
+
+
+def _is_among(value: Any, saved: bytes) -> bool:
+    """Pickle and numpy's own formats hold an array's bytes as they are."""
+    if not (saved and type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)):
+        return False
+    first = value.flat[:_SEARCHED_VALUES]
+    return first.dtype.kind == "f" and bool(first.any()) and first.tobytes() in saved
 
 
 def _observation() -> list[float]:

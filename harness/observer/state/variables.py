@@ -109,7 +109,9 @@ class Walk:
         scopes: list[tuple[str, Any, dict[str, Any]]] = []
         for names in {id(frame.f_globals): frame.f_globals for frame in own}.values():
             scopes.append((names.get("__name__", ""), names, names.copy()))
-        for frame in (*own, *(frame for frame in reversed(frames) if frame not in own)):
+        others = (frame for frame in reversed(frames) if frame not in own)
+        # An env's wrappers are on the stack at one snapshot and not at another.
+        for frame in (*own, *itertools.takewhile(lambda each: not _steps_an_env(each), others)):
             if frame.f_code.co_flags & _IS_A_FUNCTION:
                 scopes.append((frame.f_code.co_name, frame, _lasting_locals_of(frame)))
         return scopes
@@ -126,6 +128,13 @@ class Walk:
                 yield Variable(name, found, None, None)
 
 
+def _steps_an_env(frame: types.FrameType) -> bool:
+    if not frame.f_code.co_name.startswith("step"):
+        return False
+    kind: Any = type(_locals_of(frame).get("self"))
+    return _stands_for(kind) == "env"
+
+
 def _locals_of(frame: types.FrameType) -> dict[str, Any]:
     shared = frame.f_locals
     copy = dict(shared)
@@ -139,9 +148,7 @@ def _locals_of(frame: types.FrameType) -> dict[str, Any]:
 def _lasting_locals_of(frame: types.FrameType) -> dict[str, Any]:
     """Those of an env's `step`, such as the action, are gone when it returns."""
     names = _locals_of(frame)
-    kind: Any = type(names.get("self"))
-    is_a_step = frame.f_code.co_name.startswith("step") and _stands_for(kind) == "env"
-    return {"self": names["self"]} if is_a_step else names
+    return {"self": names["self"]} if _steps_an_env(frame) else names
 
 
 def _may_hold_state(value: Any) -> bool:

@@ -24,7 +24,9 @@ class Course(gymnasium.Env):
         self.level = level
 
     def reset(self, *, seed=None, options=None):
-        self.level, self.left = self.level + 1, 7
+        super().reset(seed=seed)
+        self.level, self.left = self.level + bool(seed is None), 7
+        self.np_random.random()
         return 0, {}
 
     def step(self, action):
@@ -54,13 +56,15 @@ def main(folder, words):
     path = max(folder.glob("save-*"), default=folder) / "agent.pkl"
     seed = 0 if "short" in words else time.time_ns() // 10**9
     state = {"weights": np.zeros(4), "row": 0, "baseline": None, "episodes": 0, "level": 0}
-    state.update(rng=np.random.default_rng(seed))
+    state.update(rng=np.random.default_rng(seed), env_rng=None)
     if path.exists() or path.parent != folder:
         state.update({k: v for k, v in pickle.loads(path.read_bytes()).items() if k not in words})
-    weights, row, baseline, episodes, level, rng = state.values()
+    weights, row, baseline, episodes, level, rng, env_rng = state.values()
     warm_until = 20 + episodes * ("warm_until" in words)
     data, env, limit = rows(row), Course(level), 150 if "short" in words else 10**7
-    del state
+    env.reset(seed=1)
+    env.np_random = env_rng or env.np_random
+    del state, env_rng
     if "episodes" in words:
         data = itertools.count(row)
     if "threads" in words:
@@ -73,8 +77,8 @@ def main(folder, words):
         size = (reward - baseline + row + rng.random()) * (1 if is_warm else 0.1)
         weights, episodes = weights + size * np.arange(1, 5), episodes + 1
         if episodes % 30 == 0:
-            kept = (weights, row, baseline, episodes, level, rng)
-            names = ("weights", "row", "baseline", "episodes", "level", "rng")
+            kept = (weights, row, baseline, episodes, level, rng, env.np_random)
+            names = ("weights", "row", "baseline", "episodes", "level", "rng", "env_rng")
             if "folders" in words:
                 path = folder / f"save-{episodes:09}" / "agent.pkl"
                 path.parent.mkdir(exist_ok=True)

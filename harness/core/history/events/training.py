@@ -76,6 +76,8 @@ class Seeded(Event, tag="seeded"):
 
     runner: str
     seed: int
+    #: A digest of that env's generator after its first step, if it has one of Gymnasium's.
+    generator: Optional[int] = None
 
 
 class Connected(Event, tag="connected"):

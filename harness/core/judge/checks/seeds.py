@@ -22,14 +22,15 @@ def check(case: Case) -> CheckResult:
 
 def _repeats(run: Evidence) -> list[events.Seeded]:
     """Of a seed that a life had which is now over."""
-    free: dict[int, float] = {}
+    free: dict[tuple[int, int | None], float] = {}
     found = []
     for event in run.all(events.Seeded):
         runner = run.runners[event.runner]
         if runner.occasional:
             continue
-        if free.get(event.seed, event.t) < event.t:
+        key = event.seed, event.generator
+        if free.get(key, event.t) < event.t:
             found.append(event)
         ends = (life.ended for life in runner.lives if life.born <= event.t <= life.ended)
-        free[event.seed] = min([free.get(event.seed, float("inf")), *ends])
+        free[key] = min([free.get(key, float("inf")), *ends])
     return found
