@@ -27,7 +27,8 @@ def remedy(scene: Scene, has_saved: bool) -> Remedy:
             "the script handles SIGTERM, but no save was finished in time: look at its flag after "
             "each update and save at once, or ask the scheduler for a longer grace"
         )
-    return Remedy(SAVE, functools.partial(save_on_notice, scene, ""), _EXAMPLE)
+    sentence = SAVE + "; all the ranks must agree on when" * _has_ranks(scene)
+    return Remedy(sentence, functools.partial(save_on_notice, scene, ""), _EXAMPLE)
 
 
 def save_on_notice(scene: Scene, waiting: str, patch: Patch) -> str:
@@ -40,12 +41,26 @@ def save_on_notice(scene: Scene, waiting: str, patch: Patch) -> str:
     edits.define(snippets.NOTICES)
     # A notice that comes after the conditions were asked must not end the script unsaved.
     outermost = conditions[-1] if conditions else last
-    edits.before(outermost, f"{(told := edits.fresh('pre_empted'))} = bool(notices)")
+    end, asking = outermost if conditions else source.block(last)[-1], "bool"
+    if _has_ranks(scene):
+        # Every rank must ask, and a function or a condition may be for one of them alone.
+        if not isinstance(source.parents[last], LOOPS):
+            raise Unfit
+        edits.define(snippets.AGREED)
+        outermost, end, asking = last, last if conditions else end, "any_rank_has"
+    edits.before(outermost, f"{(told := edits.fresh('pre_empted'))} = {asking}(notices)")
     for condition in conditions:
         edits.surround(condition.test, f"{told} or {{}}")
     ending = "\n    ".join(filter(None, [f"if {told}:", waiting, snippets.EXIT]))
-    edits.after(outermost if conditions else source.block(last)[-1], ending)
+    edits.after(end, ending)
     return told
+
+
+def _has_ranks(scene: Scene) -> bool:
+    """Several, that train with torch."""
+    evidence = scene.evidence
+    with_torch = any(state.framework == "torch" for state in evidence.all(events.State))
+    return with_torch and any(joined.rank for joined in evidence.all(events.Joined))
 
 
 def _conditions(source: Source, call: ast.Call) -> tuple[list[ast.If], ast.stmt]:

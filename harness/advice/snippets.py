@@ -66,4 +66,13 @@ if multiprocessing.current_process().name == "MainProcess":  # A worker must sti
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))"""
 
+#: A rank that saved or left alone would keep the others waiting.
+AGREED = """\
+def any_rank_has(notices):
+    count = torch.tensor(len(notices))
+    if torch.distributed.is_initialized():
+        count = count.cuda() if torch.distributed.get_backend() == "nccl" else count
+        torch.distributed.all_reduce(count)
+    return bool(count)"""
+
 EXIT = "sys.exit(143)  # A scheduler would take 0 for finished work."

@@ -1,6 +1,7 @@
 """Patches for scripts as people write them, made from a short history and never run."""
 
 import ast
+import importlib.util
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from tests.advice.conftest import pasted
 CORPUS = Path(__file__).parents[1] / "corpus" / "scripts"
 
 
-def advice_for(path, problem=None, lost=(), writes="torch.save(", reads="torch.load("):
+def advice_for(path, problem=None, lost=(), writes="torch.save(", reads="torch.load(", more=()):
     """For a run in which the first lines with these words saved and loaded."""
     lines = path.read_text("utf-8-sig").splitlines()
     write, read = (
@@ -27,6 +28,7 @@ def advice_for(path, problem=None, lost=(), writes="torch.save(", reads="torch.l
     )
     history = [
         events.Run(Plan.of(name="story", faults=["kill"], command=["python", str(path)])),
+        *more,
         events.State("a", "b", "start", 1, "torch"),
         events.Writing("1", "/a.pt", 1, write, "torch"),
         events.Saved("1", ["/a.pt"]),
@@ -181,6 +183,34 @@ def test_a_worker_still_ends_when_it_is_told_to(written, method):
     path.write_text(mended(path, "notice"), "utf-8")
 
     assert subprocess.check_output([sys.executable, path]).strip() == b"-15"
+
+
+@pytest.mark.trainers
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
+@pytest.mark.skipif(sys.platform != "linux", reason="ranks are tested on Linux alone")
+def test_all_ranks_save_and_leave_together_when_one_gets_the_notice(written):
+    path = written("""\
+        import os, sys, torch
+        rank = int(sys.argv[1])
+        torch.distributed.init_process_group(
+            "gloo", f"file://{os.getcwd()}/group", rank=rank, world_size=2
+        )
+        for step in range(1, 50):
+            torch.distributed.barrier()
+            if (rank, step) == (1, 7):
+                os.kill(os.getpid(), 15)
+            if rank == 0:
+                if step % 100 == 0:
+                    torch.save(step, "step.pt")
+                    print(step)
+        """)
+    more = [events.SetUp("script"), events.Joined("runner", "script", pid=1, rank=1)]
+    path.write_text(mended(path, "notice", more=more), "utf-8")
+
+    ranks = [subprocess.Popen([sys.executable, path, n], stdout=subprocess.PIPE) for n in "01"]
+
+    ends = [(each.communicate()[0].split()[-1:], each.returncode) for each in ranks]
+    assert (ends[0], ends[1][1]) == (([b"7"], 143), 143)
 
 
 def test_any_patch_for_any_script_of_the_corpus_is_python():
