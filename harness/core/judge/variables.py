@@ -33,7 +33,11 @@ def lost(evidence: Evidence) -> list[Variable]:
         return _built_up_arrays(suspects)
     if not tried.repeats:
         return [each for each in suspects if _is_known_to_matter(each)]
-    return [each for each in suspects if each.name in tried.proved]
+    proved = [each for each in suspects if each.name in tried.proved]
+    # The local of an inner call has its function's name before its own.
+    outer = [each for each in proved if not each.name.partition(":")[2].isidentifier()]
+    courses = [each.course for each in outer if each.course]
+    return [each for each in proved if each in outer or each.course not in courses]
 
 
 def _is_known_to_matter(variable: Variable) -> bool:
@@ -65,7 +69,7 @@ def stands_for_a_learner(evidence: Evidence) -> bool:
 def _untried(evidence: Evidence) -> list[Variable]:
     """A constant may as well be a process id, so one that was not tried is no news."""
     tried = _tried(evidence)
-    told = {*tried.harmless, *tried.seeds, *(each.name for each in lost(evidence))}
+    told = {*tried.proved, *tried.harmless, *tried.seeds, *(each.name for each in lost(evidence))}
     return [each for each in _suspects(evidence) if each.name not in told and not each.constant]
 
 
