@@ -33,13 +33,15 @@ _envs: dict[int, _Env] = {}
 #: whether it has been spoken of.
 _weights_due: dict[int, float] = {}
 _awaited: dict[int, tuple[int, list[Callable[[], Any]]]] = {}
-#: By slot: its first seed, with that env; None once it has been told.
-_seeded: dict[int, tuple[int, int] | None] = {}
+#: By slot: its first seed; the env that got it, until that is told; whether it was given again.
+_seeds: dict[int, int] = {}
+_seeded: dict[int, int] = {}
+_fixed: set[int] = set()
 _shown: set[int] = set()
 
 
 def forget() -> None:
-    for each in (_envs, _weights_due, _awaited, _seeded, _shown):
+    for each in (_envs, _weights_due, _awaited, _seeds, _seeded, _fixed, _shown):
         each.clear()
 
 
@@ -51,21 +53,29 @@ def after(event: str, family: Family) -> Callable[[int, Any, Any], None] | None:
 
 
 def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
-    if slot not in _seeded and hasattr(keywords.get("seed"), "__index__"):
-        _seeded[slot] = int(keywords["seed"]) % 2**63, id(env)
+    if not hasattr(keywords.get("seed"), "__index__"):
+        return
+    if slot not in _seeds:
+        _seeds[slot], _seeded[slot] = int(keywords["seed"]), id(env)
+    elif keywords["seed"] == _seeds[slot] and slot not in _seeded and slot not in _fixed:
+        _fixed.add(slot)
+        _tell_seed(slot, again=True)
 
 
-def _tell_seed(slot: int, env: Any, seed: int) -> None:
-    """At the env's first step, as a resume may have restored its generator since the reset."""
-    _seeded[slot] = None
+def _tell_seed(slot: int, **more: Any) -> None:
+    link.tell("sampled", slot=slot, event={"event": "seeded", "seed": _seeds[slot] % 2**63, **more})
+
+
+def _generator_of(env: Any) -> int | None:
     sample = values.sample_of(getattr(env, "__dict__", {}).get("_np_random"))
-    generator = int(sample[1][0]) if sample and sample[0] == values.GENERATOR else None
-    link.tell("sampled", slot=slot, event={"event": "seeded", "seed": seed, "generator": generator})
+    return int(sample[1][0]) if sample and sample[0] == values.GENERATOR else None
 
 
 def _stepped(family: Family, slot: int, env: Any, result: Any) -> None:
-    if (seeded := _seeded.get(slot)) and seeded[1] == id(env):
-        _tell_seed(slot, env, seeded[0])
+    # Not at the reset, as a resume may have restored the env's generator since.
+    if _seeded and _seeded.get(slot) == id(env):
+        del _seeded[slot]
+        _tell_seed(slot, generator=_generator_of(env))
     # The env that is waited for may never step again.
     if slot in _awaited and (_awaited[slot][0] == id(env) or _weights_are_due(slot)):
         for seen in filter(None, [finish() for finish in _awaited.pop(slot)[1]]):

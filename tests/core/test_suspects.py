@@ -6,7 +6,7 @@ import pytest
 
 from harness.core.judge import best_models
 from harness.core.judge.courses import Restart, Snapshot, Value
-from harness.core.judge.suspects import compare
+from harness.core.judge.suspects import compare, first_difference
 from harness.core.roles import Save
 
 #: The progress at each snapshot of a life, but for the `later` ones. The save is the last but two.
@@ -137,6 +137,16 @@ def test_an_envs_state_is_none_though_it_was_first_seen_far_into_an_episode():
     restart = Restart(restart.old, restart.new, restart.saved)
 
     assert not compare(restart).suspects
+
+
+@pytest.mark.parametrize(("every", "difference"), [(1, ""), (2 * LATER + 1, None)])
+def test_a_resume_is_identical_only_if_an_update_was_compared(every, difference):
+    def weights(age, second):
+        return array(SAVED + (age - SAVED * (not second)) // every * every)
+
+    restart = restart_of(weights=weights)
+
+    assert first_difference(restart, compare(restart)) == difference
 
 
 def test_a_buffer_is_named_whole_and_single_numbers_each_by_itself():

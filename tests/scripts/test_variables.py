@@ -112,10 +112,11 @@ def test_nothing_is_said_against_a_script_that_keeps_all(forgetting_more):
     assert (result.lost, result.reset) == ([], [])
 
 
-def test_a_seed_repeats_episodes_only_if_the_envs_generator_is_not_restored(forgetting_more):
-    result = forgetting_more("env_rng")
+@pytest.mark.parametrize(("more", "warns"), [([], ["seeds"]), (["one_seed"], [])])
+def test_a_seed_is_warned_of_unless_the_script_gives_it_again_anyway(forgetting_more, more, warns):
+    result = forgetting_more("env_rng", *more)
 
-    assert [check["name"] for check in result.checks if check["status"] == "warning"] == ["seeds"]
+    assert [check["name"] for check in result.checks if check["status"] == "warning"] == warns
 
 
 def test_a_generators_place_an_average_an_envs_level_and_a_limit_are_proved(forgetting_more):

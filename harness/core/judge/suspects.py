@@ -152,7 +152,9 @@ def first_difference(restart: Restart, found: Comparison) -> str | None:
     # A save in the background begins only some updates after its state was taken.
     if not (one and other and weights) or any(each.saved != each.now for each in weights):
         return None
-    return next((each.name for each in weights if each.at(one) != each.at(other)), "")
+    # Where updates are not seen, there may have been none yet, and to be equal says nothing.
+    same = "" if any(each.at(one) != each.saved for each in weights) else None
+    return next((each.name for each in weights if each.at(one) != each.at(other)), same)
 
 
 def watched_of(found: Comparison) -> list[Course]:

@@ -193,7 +193,8 @@ def figures(evidence: Evidence) -> dict[str, Any]:
         "processes": [compared.process, *compared.other_processes],
         "unread": compared.unread,
     }
-    difference = compared.difference if compared else None
+    # A loss may show only after the updates that were compared.
+    difference = compared.difference if compared and (compared.difference or not gone) else None
     return {
         "lost": known + found,
         "reset": [

@@ -2,6 +2,7 @@
 
 A resume leaves out each thing that is named. It seeds itself by the clock. With `threads`, a thread
 runs beside it; with `short`, it soon ends; and with `folders`, each save has a folder of its own.
+With `one_seed`, all its episodes are the same.
 """
 
 import itertools
@@ -70,6 +71,8 @@ def main(folder, words):
     if "threads" in words:
         threading.Thread(target=time.sleep, args=[10**4], daemon=True).start()
     while episodes < limit:
+        if "one_seed" in words:
+            env.reset(seed=1)
         reward, level = episode(env)
         row = next(data) + 1
         baseline = reward if baseline is None else 0.99 * baseline + 0.01 * reward

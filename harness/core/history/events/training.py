@@ -78,6 +78,8 @@ class Seeded(Event, tag="seeded"):
     seed: int
     #: A digest of that env's generator after its first step, if it has one of Gymnasium's.
     generator: Optional[int] = None
+    #: It has given the same seed to a later episode too, so it means to repeat them.
+    again: bool = False
 
 
 class Connected(Event, tag="connected"):

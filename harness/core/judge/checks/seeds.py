@@ -10,7 +10,8 @@ from harness.core.judge.check_results import CheckResult, not_applicable, passed
 
 def check(case: Case) -> CheckResult:
     evidence = case.evidence
-    repeats = [event for event in _repeats(evidence) if event.t > evidence.struck]
+    meant = {event.seed for event in evidence.all(events.Seeded) if event.again}
+    repeats = [x for x in _repeats(evidence) if x.t > evidence.struck and x.seed not in meant]
     if repeats and not (evidence.control and _repeats(evidence.control)):
         runner, seed = repeats[0].runner, repeats[0].seed
         reason = f"{runner} started again with seed {seed}, so it may repeat earlier episodes"
@@ -26,7 +27,7 @@ def _repeats(run: Evidence) -> list[events.Seeded]:
     found = []
     for event in run.all(events.Seeded):
         runner = run.runners[event.runner]
-        if runner.occasional:
+        if runner.occasional or event.again:
             continue
         key = event.seed, event.generator
         if free.get(key, event.t) < event.t:
