@@ -26,6 +26,7 @@ import torch
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
+from benchmarks import releases  # noqa: E402
 from harness.observer import link  # noqa: E402
 from harness.observer.state import keeping, snapshots  # noqa: E402
 
@@ -83,16 +84,14 @@ def seconds_for_a_check(source: Path) -> float:
     options = ["--fault", "kill:target=driver,at=100,after=save", "--restart", "1"]
     command = [sys.executable, "-m", "harness", "check", *options, "--", sys.executable, script]
     with tempfile.TemporaryDirectory() as folder:
-        start, env = time.monotonic(), {**os.environ, "PYTHONPATH": str(source)}
+        start, env = time.monotonic(), releases.environment_for(source)
         subprocess.run([*command, "{run}", "epsilon", "scores"], cwd=folder, env=env, check=False)
         return time.monotonic() - start
 
 
 def against(commit: str, pairs: int) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
-        return [seconds_for_a_check(ROOT) / seconds_for_a_check(Path(folder)) for _ in range(pairs)]
+    with releases.source_at(commit) as release:
+        return [seconds_for_a_check(ROOT) / seconds_for_a_check(release) for _ in range(pairs)]
 
 
 if __name__ == "__main__":
