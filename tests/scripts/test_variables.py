@@ -132,6 +132,12 @@ def test_trials_repeat_where_they_cannot_fork_and_the_seed_is_the_time(forgettin
     assert [(each["name"], each["proved"]) for each in result.lost] == [("baseline", True)]
 
 
+def test_a_save_has_its_snapshot_though_the_first_was_costly(forgetting_more):
+    result = forgetting_more("large")
+
+    assert (result.verdict, result.identical) == ("recovered", True)
+
+
 def test_a_trial_leaves_no_empty_folder_for_the_next_to_resume_from(forgetting_more):
     result = forgetting_more("baseline", "threads", "folders")
 

@@ -25,6 +25,8 @@ from .variables import Walk
 _AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 #: Beyond its first seconds, each of the two sorts may take one part in so many of the time.
 _PARTS, _FIRST_SECONDS = 300, 0.15
+#: So many of each sort are taken whatever they cost, as fewer would show nothing.
+_FEWEST = 10
 #: The `later` one is taken when so many updates, or else steps, have followed.
 _LATER_UPDATES, _LATER_STEPS = 2, 64
 #: So many of a save's first bytes are searched for so many of an array's first values.
@@ -50,6 +52,7 @@ class _Process:
         self.saved_paths: list[str] = []
         #: The processor's seconds that the samples have taken, and that all the others have.
         self.spent = {"sample": 0.0, "save": 0.0}
+        self.counts = {"sample": 0, "save": 0}
         #: The snapshot that awaits its `later` one: its number, its sort, and the counts then.
         self.awaiting: tuple[int, str, int, int] | None = None
 
@@ -151,7 +154,9 @@ def _take(own: _Process, moment: str, sort: str) -> None:
     if sort == "save" or moment == "later":
         own.awaiting = None
     # Samples have an allowance of their own, so that they leave the time for those at saves.
-    if own.spent[sort] > _FIRST_SECONDS + (now - own.began) / _PARTS:
+    own.counts[sort] += 1
+    allowance = _FIRST_SECONDS + (now - own.began) / _PARTS
+    if own.counts[sort] > _FEWEST and own.spent[sort] > allowance:
         own.due = now + _AGE_SHARE * (now - own.began) if sort == "sample" else own.due
         return
     own.taken += 1

@@ -37,7 +37,14 @@ _PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
 _PLUMBING = (
     *("threading", "multiprocessing", "logging", "_io", "socket", "subprocess", "asyncio", "queue"),
     *("concurrent", "pathlib", "typing", "tqdm", "rich", "weakref", "_thread", _OURS),
-    *("torch.distributed", "torch.utils.tensorboard", "tensorboard", "gymnasium.spaces", "orbax"),
+    *(
+        "torch.distributed",
+        "torch.utils.tensorboard",
+        "tensorboard",
+        "gymnasium.spaces",
+        "orbax",
+        "hydra.",
+    ),
 )
 #: The generators that a library keeps for the whole process.
 _SHARED = {"random": ("random", "_inst"), "numpy.random": ("numpy.random.mtrand", "_rand")}

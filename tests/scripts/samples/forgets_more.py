@@ -3,6 +3,7 @@
 A resume leaves out each thing that is named. It seeds itself by the clock. With `threads`, a thread
 runs beside it; with `short`, it soon ends; and with `folders`, each save has a folder of its own.
 With `one_seed`, all its episodes are the same.
+With `large`, a snapshot takes long.
 """
 
 import itertools
@@ -68,6 +69,7 @@ def main(folder, words):
     del state, env_rng
     if "episodes" in words:
         data = itertools.count(row)
+    ballast = {n: [np.ones(n + 99) for _ in range(16)] for n in range(120 * ("large" in words))}
     if "threads" in words:
         threading.Thread(target=time.sleep, args=[10**4], daemon=True).start()
     while episodes < limit:
@@ -86,7 +88,7 @@ def main(folder, words):
                 path = folder / f"save-{episodes:09}" / "agent.pkl"
                 path.parent.mkdir(exist_ok=True)
             write(path, dict(zip(names, kept)))
-    print("weights", weights.tobytes().hex())
+    print("weights", weights.tobytes().hex(), *ballast)
 
 
 if __name__ == "__main__":
