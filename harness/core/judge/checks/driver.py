@@ -30,10 +30,12 @@ def check(case: Case) -> CheckResult:
         if restarts and not loops and evidence.exited is None:
             loop = ", and what was started in its place has not trained"
         return failed("crashed", f"{last.name} {how}{loop}", final=evidence.exited is not None)
+    launches = len(evidence.all(events.Launched))
     if deaths:
-        launches = len(evidence.all(events.Launched))
         took_over = "the driver died, and a new one took over"
         return passed(took_over, deaths=len(deaths), launches=launches)
+    if launches > 1:
+        return passed("the command exited, and was started again", launches=launches)
     return passed("the driver did not fail")
 
 
