@@ -25,7 +25,7 @@ def store(histories):
     if ARCHIVE.exists():
         with zipfile.ZipFile(ARCHIVE) as archive:
             kept = {name: archive.read(name) for name in archive.namelist()}
-    kept.update({name: _portable(Path(path)) for name, path in histories.items()})
+    kept.update({name: portable(Path(path)) for name, path in histories.items()})
     draft = ARCHIVE.with_suffix(".draft")
     with zipfile.ZipFile(draft, "w") as archive:
         for name in sorted(kept):
@@ -33,7 +33,7 @@ def store(histories):
     draft.replace(ARCHIVE)
 
 
-def _portable(path):
+def portable(path):
     """With no path or variable of the machine that made it."""
     lines = [_without_environment(json.loads(line)) for line in path.read_bytes().splitlines()]
     text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
