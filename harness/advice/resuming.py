@@ -84,7 +84,7 @@ def _has_a_folder(scene: Scene) -> bool:
 
 
 def _sort_by_time(scene: Scene, patch: Patch) -> None:
-    read = scene.reads[0]
+    read = first(scene.reads)
     listing = read.listing()
     around = (x for x in read.source.ancestors(listing) if isinstance(x, ast.Call))
     choice = first(call for call in around if name_of(call) in ("sorted", "max"))
@@ -98,7 +98,7 @@ def _sort_by_time(scene: Scene, patch: Patch) -> None:
 
 def _resume(scene: Scene, patch: Patch) -> None:
     """Before the training loop, put back each thing that the save holds."""
-    site = scene.writes[0]
+    site = first(scene.writes)
     source, edits = site.source, patch[site.source]
     saved, loop = parts.payload(site), flow.training_loop(source, site.call)
     if len(scene.writes) > 1 or source.uses("resumed"):
@@ -127,7 +127,7 @@ def _resume(scene: Scene, patch: Patch) -> None:
 
 
 def _final_name(scene: Scene) -> ast.expr:
-    site = scene.writes[0]
+    site = first(scene.writes)
     return site.target if site.path in scene.save[1] else site.renaming()[2]
 
 

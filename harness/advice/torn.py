@@ -114,12 +114,12 @@ def only_finished(
     found = f'[x for x in {source.code(listing)} if Path({folder}, "{last}").exists()]'
     patch[source].replace(listing, found)
     # The save that was cut off is made again, in the same folder.
-    write = scene.writes[0]
-    for call in calls_in(write.source.scope(write.call), "mkdir", "makedirs"):
-        if ast.unparse(call.func) == "os.mkdir":
-            patch[write.source].replace(call.func, "os.makedirs")
-        if not argument(call, None, "exist_ok"):
-            patch[write.source].set_keyword(call, "exist_ok", "True")
+    for write in scene.writes[:1]:
+        for call in calls_in(write.source.scope(write.call), "mkdir", "makedirs"):
+            if ast.unparse(call.func) == "os.mkdir":
+                patch[write.source].replace(call.func, "os.makedirs")
+            if not argument(call, None, "exist_ok"):
+                patch[write.source].set_keyword(call, "exist_ok", "True")
 
 
 def _could_fall_back(scene: Scene) -> bool:
@@ -135,7 +135,7 @@ def _could_fall_back(scene: Scene) -> bool:
 
 
 def _fall_back(scene: Scene, patch: Patch) -> None:
-    read = scene.reads[0]
+    read = first(scene.reads)
     source, listing = read.source, read.listing()
     load = first(calls_in(read.statement, "load", "loads", "load_file"))
     reading, target = ast.unparse(load), ast.unparse(read.target)
@@ -188,7 +188,7 @@ def _early_removals(scene: Scene) -> list[tuple[ast.Call, ast.expr]]:
 
 
 def _remove_last(scene: Scene, patch: Patch) -> None:
-    site, removals = scene.writes[-1], _early_removals(scene)
+    site, removals = first(reversed(scene.writes)), _early_removals(scene)
     source, edits = site.source, patch[site.source]
     end, _, new = (site.call, None, site.target) if _in_place(scene) else site.renaming()
     if any(name_of(call) == "rmtree" for call, _ in removals) or len(scene.save[1]) > 1:

@@ -213,6 +213,23 @@ def test_all_ranks_save_and_leave_together_when_one_gets_the_notice(written):
     assert (ends[0], ends[1][1]) == (([b"7"], 143), 143)
 
 
+@pytest.mark.parametrize("problem", ["torn", "resume", "notice", None])
+def test_a_save_with_no_line_of_the_script_on_its_stack_still_gets_advice(written, problem):
+    path = written("""\
+        import glob, torch
+        for old in sorted(glob.glob("step-*"))[-1:]:
+            torch.load(old + "/a.pt")
+        """)
+    saves = [events.Writing(f"{n}", f"/step-{n}/a.pt", 1) for n in (8, 9)]
+    saves.insert(1, events.Saved("8", ["/step-8/a.pt", "/step-8/b.pt"]))
+    saves.insert(1, events.Writing("8", "/step-8/b.pt", 1))
+
+    remedy = advice_for(path, problem, ["optimizer"] * (not problem), writes=None, more=saves)
+
+    assert remedy["text"]
+    assert ("b.pt" in (remedy["patch"] or "")) == (problem == "torn")
+
+
 def test_any_patch_for_any_script_of_the_corpus_is_python():
     kinds = [("torn", ()), ("notice", ()), ("resume", ()), (None, ["optimizer"])]
     made = 0

@@ -55,7 +55,9 @@ def _longer_control(evidence: Evidence, first: Evidence, outcome: str) -> Reach 
             steps=math.ceil(CHANCE * steps), seconds=seconds / ABOUT_AS_FAR, patience=patience
         )
     elif outcome in ("crashed", "degraded") and evidence.plan.measured.pool:
-        needed = Reach(steps=steps + 1, seconds=seconds, patience=patience)
+        # Restarts that all failed before their first step have added no time of training.
+        until = max(evidence.steps.last, evidence.struck) if evidence.crash else evidence.end.t
+        needed = Reach(steps=steps + 1, seconds=until - evidence.first_step, patience=patience)
     else:
         # Up to the last step of the first runner to fall idle. A crash ends them all.
         healthy = min((r.steps.last for r in runners if r.steps.total), default=0.0)

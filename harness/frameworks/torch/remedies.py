@@ -52,7 +52,8 @@ def remedy(problem: str, scene: Scene) -> Remedy | None:
     if problem == "resume" and not scene.save[0] and scene.made_by(_OPTIMIZERS):
         return Remedy(resuming.SAVE, functools.partial(_save_and_resume, scene))
     shards = [path for path in scene.save[1] if path.endswith(".distcp")]
-    if problem != "torn" or not shards or not scene.written_by("torch"):
+    # A save in the background has no line of the script on its stack.
+    if problem != "torn" or not shards or all(each.library != "torch" for each in scene.save[0]):
         return None
     if torn.has_a_folder_each(scene):
         sentence = f"{torn.PASS_OVER}: torch.distributed.checkpoint writes .metadata last"
@@ -86,5 +87,5 @@ def _pass_over(scene: Scene, patch: Patch) -> None:
 
 
 def _in_new_folders(scene: Scene, patch: Patch) -> None:
-    write, read = scene.writes[0], scene.reader
+    write, read = first(scene.writes), scene.reader
     torn.in_new_folders(write, _folder(write), read, _folder(read), _BY_RANK_0, patch)
