@@ -227,7 +227,7 @@ def test_a_save_with_no_line_of_the_script_on_its_stack_still_gets_advice(writte
     remedy = advice_for(path, problem, ["optimizer"] * (not problem), writes=None, more=saves)
 
     assert remedy["text"]
-    assert ("b.pt" in (remedy["patch"] or "")) == (problem == "torn")
+    assert ("b.pt" in (remedy["patch"] or "")) == (problem in ("torn", "resume"))
 
 
 def test_any_patch_for_any_script_of_the_corpus_is_python():
