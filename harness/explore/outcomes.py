@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import math
 import os
 from collections.abc import Collection
@@ -96,15 +97,29 @@ def outcome_of(
         return CRASHES if verdict == "crashed" else UNKNOWN, reason
     if whole.has_saved_weights(control) and not restart.has_saved_weights(control):
         return SCRATCH, "its weights are those of no save"
-    return _by_its_reads(restart, log.read_shapes(whole.image, whole.read) & save.shapes, log, save)
+    wanted = log.read_shapes(whole.image, whole.read) & save.shapes
+    return _by_its_reads(restart, wanted - _read_of_each_save(whole, log) or wanted, log, save)
+
+
+def _files_read(restart: Restart) -> list[Entry]:
+    entries = (restart.image[path] for path in restart.read if path in restart.image)
+    return [entry for entry in entries if entry.version not in (FOLDER, GONE)]
+
+
+def _read_of_each_save(whole: Restart, log: Log) -> set[str]:
+    """A manager of checkpoints may read each one's metadata, which says nothing of its choice."""
+    saves = collections.defaultdict(set)
+    for entry in _files_read(whole):
+        if name := log.shape_of(entry.version):
+            saves[name].add(log.save_of[entry.version].number)
+    return {name for name, numbers in saves.items() if len(numbers) > 1}
 
 
 def _by_its_reads(
     restart: Restart, wanted: Collection[str], log: Log, save: Save
 ) -> tuple[str, str]:
     """Of each of the checkpoint's files, the one that it read last is the one that it used."""
-    entries = (restart.image[path] for path in restart.read if path in restart.image)
-    used = {log.shape_of(e.version): e for e in entries if e.version not in (FOLDER, GONE)}
+    used = {log.shape_of(entry.version): entry for entry in _files_read(restart)}
     whole = {
         name: log.save_of[entry.version].number
         for name, entry in used.items()

@@ -228,6 +228,15 @@ def test_a_restart_that_trains_is_judged_by_the_files_that_it_read_last(read, ou
     assert found[0] == outcome
 
 
+def test_a_file_that_is_read_of_every_checkpoint_mixes_none():
+    log = in_a_draft_folder()
+    save = log.saves[2]
+    image = log.image(save.places[-1] + 1)
+    restart = restart_on(image, "step-3/a", "step-2/a", "step-3/b")
+
+    assert outcome_of(restart, restart, restart.evidence, log, save)[0] == "resumes"
+
+
 def test_of_two_thousand_shards_a_few_are_tried_and_all_are_counted():
     story = Story()
     for _ in range(3):
