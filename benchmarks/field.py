@@ -90,7 +90,7 @@ def row(library: Library) -> list[str]:
         cell(in_a_save, "killed-in-save"),
         share + f"; {untried} not tried" * bool(untried and crashes["tried"]),
         cell(on_notice, "pre-empted"),
-        cell(without_a_worker, "runner-killed") if library.has_workers else "has none",
+        cell(without_a_worker, "runner-killed") if library.has_workers else "no workers",
         cell(identical, "driver-killed", "pre-empted"),
         ", ".join(sorted(verdicts)),
         f"`{command}`" + ", in part" * bool(left_out),

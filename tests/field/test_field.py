@@ -65,7 +65,7 @@ def test_the_lines_that_a_truth_cites_are_there(name):
 @pytest.mark.field
 @pytest.mark.parametrize(
     ("name", "fault"),
-    [("trl", "killed-in-save"), ("sb3", "pre-empted"), ("torchrl", "pre-empted")],
+    [("trl", "killed-in-save"), ("sb3", "pre-empted"), ("torchrl", "driver-killed")],
 )
 def test_a_live_run_has_its_truth(tmp_path, name, fault):
     library = LIBRARIES[name]
