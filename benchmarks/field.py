@@ -27,7 +27,6 @@ HEADS = [
     "pre-emption",
     "a lost worker",
     "identical",
-    "mended",
     "run by",
 ]
 COMMANDS = ["explore", "explore --only checkpoints", "check"]
@@ -82,8 +81,6 @@ def row(library: Library) -> list[str]:
 
     share = f"{crashes['survived']} of {crashes['tried']}" if crashes["tried"] else NOT_RUN
     untried = crashes["points"] - crashes["tried"]
-    mended = [recorded.read(library, case) for case in library.case if case.is_mended]
-    verdicts = {run["verdict"] for each in mended for run in each.runs.values()}
     return [
         f"{library.title} {library.version}, {documented.name}",
         cell(loses, "driver-killed", "pre-empted"),
@@ -92,7 +89,6 @@ def row(library: Library) -> list[str]:
         cell(on_notice, "pre-empted"),
         cell(without_a_worker, "runner-killed") if library.has_workers else "no workers",
         cell(identical, "driver-killed", "pre-empted"),
-        ", ".join(sorted(verdicts)),
         f"`{command}`" + ", in part" * bool(left_out),
     ]
 

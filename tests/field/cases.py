@@ -44,10 +44,6 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     #: The warnings that are true of it, by their problem or else their check.
     warns: list[str] = []
 
-    @property
-    def is_mended(self):
-        return self.driver[0].endswith(("_mended.py", "_guarded.py"))
-
     def truth_of(self, name):
         matches = (each for runs, each in self.outcomes.items() if fnmatch.fnmatch(name, runs))
         return next(matches, "regressed" if self.lost else "recovered")

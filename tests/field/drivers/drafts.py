@@ -1,4 +1,4 @@
-"""What the mended drivers share: a file that is whole before it has its name."""
+"""For a driver that applies a remedy: a file that is whole before it has its name."""
 
 import contextlib
 import os
