@@ -149,6 +149,16 @@ def test_a_resume_is_identical_only_if_an_update_was_compared(every, difference)
     assert first_difference(restart, compare(restart)) == difference
 
 
+def test_a_number_that_starts_anew_is_in_doubt_if_the_snapshots_are_few():
+    many = restart_of(weights=kept, total=lost)
+    ages = (0, AGES[-8], SAVED)
+    old, new = ([x for x in life if x.number in ages] for life in (many.old, many.new))
+
+    found = [compare(restart) for restart in (Restart(old, new, many.saved), many)]
+
+    assert [(x.doubtful, list(x.suspects)) for x in found] == [(["total"], []), ([], ["total"])]
+
+
 def test_a_buffer_is_named_whole_and_single_numbers_each_by_itself():
     assert suspects(
         agent__weights=kept,

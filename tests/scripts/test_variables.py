@@ -132,6 +132,13 @@ def test_trials_repeat_where_they_cannot_fork_and_the_seed_is_the_time(forgettin
     assert [(each["name"], each["proved"]) for each in result.lost] == [("baseline", True)]
 
 
+def test_a_loss_does_not_pass_because_snapshots_are_costly(forgetting_more):
+    result = forgetting_more("large", "baseline")
+
+    assert result.verdict in ("regressed", "inconclusive")
+    assert "baseline" in result.reason
+
+
 def test_a_save_has_its_snapshot_though_the_first_was_costly(forgetting_more):
     result = forgetting_more("large")
 

@@ -64,6 +64,11 @@ class Restart:
     def later_than(self, snapshot: Snapshot) -> Snapshot | None:
         return next((later for each, later in self.pairs if each is snapshot), None)
 
+    def has_few_snapshots(self) -> bool:
+        """As when each takes long, or each step does. Few cannot show that a value builds up."""
+        spaced = (sum(each.moment != "later" for each in life) for life in (self.old, self.new))
+        return max(spaced) < 2 / SLOW
+
     def pauses_at_its_start(self) -> bool:
         """Whether the first updates after the restart came far later than updates usually do."""
         if (later := self.later_than(self.new[0])) is None:
@@ -144,6 +149,12 @@ class Course:
     def never_moves(self, life: Sequence[Snapshot]) -> bool:
         series = self._series(life)
         return all(numbers == series[0] for numbers in series)
+
+    def may_build_up(self) -> bool:
+        """Whether each snapshot of each life finds it further from its start."""
+        lives = map(self._series, (self._restart.old, self._restart.new))
+        ways = [[math.dist(life[0], each) for each in life] for life in lives]
+        return all(each == sorted(each) for each in ways)
 
     def builds_up(self, surely: bool = False) -> bool:
         """Whether it moves steadily away from its start, and never comes back."""

@@ -33,6 +33,8 @@ class Comparison(NamedTuple):
     restored: list[Course]
     #: The generators that repeat what they drew at the first start.
     generators: list[str]
+    #: The numbers that are back at their start, where the snapshots are too few to say more.
+    doubtful: list[str]
 
     @property
     def arrays(self) -> list[Course]:
@@ -66,7 +68,7 @@ def compare(restart: Restart) -> Comparison:
         if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
     ]
     is_in_step = restart.saved.saved_itself and bool(arrays)
-    lost, restored, generators = [], [], []
+    lost, restored, generators, doubtful = [], [], [], []
     for course in filter(lambda each: _can_last(each, restart), courses):
         if course.value.kind == "generator":
             repeats = course.now == course.first != course.saved and not course.value.alias
@@ -75,7 +77,15 @@ def compare(restart: Restart) -> Comparison:
             lost.append(found)
         elif course.saved != course.first and _came_back(course):
             restored.append(course)
-    return Comparison(len(courses), _grouped(_timed(lost, restart), restored), restored, generators)
+        elif restart.has_few_snapshots() and _is_back_at_its_start(course):
+            doubtful.append(course.name)
+    grouped = _grouped(_timed(lost, restart), restored)
+    return Comparison(len(courses), grouped, restored, generators, doubtful)
+
+
+def _is_back_at_its_start(course: Course) -> bool:
+    is_back = course.value.kind in _SINGLE and course.now == course.first != course.saved
+    return is_back and course.may_build_up() and not course.is_set_up()
 
 
 def _came_back(course: Course) -> bool:

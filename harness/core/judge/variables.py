@@ -137,6 +137,9 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
         return failed("regressed", reason, final=True)
     if plan.experiment.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
+    if doubtful := [name for name in compared.doubtful if not _is_allowed(name, evidence)]:
+        why = "too few snapshots were taken to tell whether that is a loss"
+        return not_checked(f"it starts anew with {_listed(doubtful)}, and {why}; raise --hold")
     return _warning(evidence, compared) or passed(otherwise)
 
 

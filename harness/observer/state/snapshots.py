@@ -24,7 +24,7 @@ from .variables import Walk
 #: The next snapshot is due after this share of the process's age, and so many times its cost.
 _AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 #: Beyond its first seconds, each of the two sorts may take one part in so many of the time.
-_PARTS, _FIRST_SECONDS = 300, 0.15
+_PARTS, _FIRST_SECONDS = 600, 0.15
 #: So many of each sort are taken whatever they cost, as fewer would show nothing.
 _FEWEST = 10
 #: The `later` one is taken when so many updates, or else steps, have followed.

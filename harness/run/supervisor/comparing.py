@@ -58,6 +58,7 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
         suspects=list(described.values()),
         kept=[_variable(each.name, [each], restart) for each in _worth_listing(own.restored)],
         generators=list(dict.fromkeys(name for x in found.values() for name in x.generators)),
+        doubtful=list(dict.fromkeys(name for x in found.values() for name in x.doubtful)),
         difference=suspects.first_difference(restart, own),
         worse_best=best_models.written_over(restart, courses, unread + exports),
     )
