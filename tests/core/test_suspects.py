@@ -156,7 +156,10 @@ def test_a_number_that_starts_anew_is_in_doubt_if_the_snapshots_are_few():
 
     found = [compare(restart) for restart in (Restart(old, new, many.saved), many)]
 
-    assert [(x.doubtful, list(x.suspects)) for x in found] == [(["total"], []), ([], ["total"])]
+    assert [(x.doubtful, list(x.suspects)) for x in found] == [
+        (["total"], ["total"]),
+        ([], ["total"]),
+    ]
 
 
 def test_a_buffer_is_named_whole_and_single_numbers_each_by_itself():

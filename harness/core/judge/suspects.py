@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     restored: list[Course]
     #: The generators that repeat what they drew at the first start.
     generators: list[str]
-    #: The numbers that are back at their start, where the snapshots are too few to say more.
+    #: The suspects that are only back at their start, as the snapshots are too few to say more.
     doubtful: list[str]
 
     @property
@@ -78,9 +78,10 @@ def compare(restart: Restart) -> Comparison:
         elif course.saved != course.first and _came_back(course):
             restored.append(course)
         elif restart.has_few_snapshots() and _is_back_at_its_start(course):
-            doubtful.append(course.name)
+            doubtful.append(Suspect(course, course.name, "start", False))
     grouped = _grouped(_timed(lost, restart), restored)
-    return Comparison(len(courses), grouped, restored, generators, doubtful)
+    others = {each.target: [each] for each in doubtful if each.target not in grouped}
+    return Comparison(len(courses), {**grouped, **others}, restored, generators, list(others))
 
 
 def _is_back_at_its_start(course: Course) -> bool:

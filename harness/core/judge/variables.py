@@ -19,7 +19,7 @@ _NOT_TRIED = events.Tried(untried="no restart trial was made")
 
 def _suspects(evidence: Evidence) -> list[Variable]:
     compared = evidence.last(events.Compared)
-    return compared.suspects if compared else []
+    return [x for x in compared.suspects if x.name not in compared.doubtful] if compared else []
 
 
 def _tried(evidence: Evidence) -> events.Tried:
@@ -137,8 +137,9 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
         return failed("regressed", reason, final=True)
     if plan.experiment.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
-    if doubtful := [name for name in compared.doubtful if not _is_allowed(name, evidence)]:
-        why = "too few snapshots were taken to tell whether that is a loss"
+    matter = (name for name in compared.doubtful if name in _tried(evidence).proved)
+    if doubtful := [name for name in matter if not _is_allowed(name, evidence)]:
+        why = "too few snapshots were taken to tell that from an episode's own values"
         return not_checked(f"it starts anew with {_listed(doubtful)}, and {why}; raise --hold")
     return _warning(evidence, compared) or passed(otherwise)
 

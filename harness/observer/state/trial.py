@@ -34,7 +34,7 @@ _orders: dict[str, Any] = {}
 _clock: entropy.PinnedClock | None = None
 #: By the count of steps and updates. That of a save is under the count's negative.
 _digests: dict[int, int] = {}
-_report: dict[str, Any] = {"changed": [], "started with": {}}
+_report: dict[str, Any] = {"changed": [], "same": [], "started with": {}}
 #: By that count: what is put back once more. A JAX update has its arguments before we see it, and
 #: its results then replace them.
 _again: dict[int, list[str]] = {}
@@ -181,6 +181,7 @@ def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
         return now + value - int(started_with[1][0])
     if _distance(value, now):
         return value
+    _report["same"].append(name)
     raise LookupError(name)
 
 

@@ -22,7 +22,7 @@ from harness.core.timing import timing_of
 from harness.run.supervisor import comparing, proofs
 from harness.run.supervisor.saves import Saves
 from harness.run.supervisor.snapshots import Snapshots
-from harness.run.supervisor.trial_runs import Orders, TrialRuns, Untried
+from harness.run.supervisor.trial_runs import Answer, Orders, TrialRuns, Untried
 from harness.run.supervisor.workload import WorkloadProcess
 
 
@@ -147,8 +147,20 @@ class _Trials:
                 name
                 for name in names
                 if any(map(answer.changed.intersection, self._targets([name]).values()))
+                or self._comes_back(name, answer)
             }
         return outcome
+
+    def _comes_back(self, name: str, answer: Answer) -> bool:
+        """Whether it has moved since the restart, and the trial still got it from the checkpoint.
+
+        It was suspected because its snapshot was not of the very save that the restart read.
+        """
+        parts = [part for own in self._suspects[name].values() for part in own]
+        if not all(part.target in answer.same for part in parts):
+            return False
+        starts = ((answer.started_with[part.target], part.course.now) for part in parts)
+        return any(sample and sample[1] != now for sample, now in starts)
 
     def _earlier(self, parts: list[Suspect]) -> dict[str, float | str]:
         """The single values of the save that was compared. Counts that may add up stay together."""

@@ -41,6 +41,8 @@ class Answer(NamedTuple):
     digests: dict[int, int]
     #: The variables that were given another value.
     changed: set[str]
+    #: Those that already had the value to put back.
+    same: set[str]
     started_with: dict[str, Any]
     #: The command's exit status, if it ended by itself.
     status: int | None
@@ -87,6 +89,7 @@ class TrialRuns:
         return Answer(
             dict(json.loads(digests.read_bytes())) if digests.exists() else {},
             {name for each in reports for name in each["changed"]},
+            {name for each in reports for name in each["same"]},
             {name: value for each in reports for name, value in each["started with"].items()},
             told.get("status", self.workload.child.poll()),
         )

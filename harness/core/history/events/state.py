@@ -91,7 +91,7 @@ class Compared(Event, tag="compared"):
     #: The first array that differs after the next updates. Empty if none does; None if unknown.
     difference: Optional[str] = None
     worse_best: Optional[WorseBest] = None
-    #: Numbers that are back at their start, if the snapshots were too few to show that they last.
+    #: The suspects of which the snapshots were too few to show that they last.
     doubtful: list[str] = []
 
 
