@@ -1,4 +1,4 @@
-"""Behaviour cloning with Lightning, which saves in the middle of an epoch."""
+"""Behaviour cloning with Lightning, which saves after each epoch."""
 
 import time
 
@@ -27,10 +27,9 @@ class Cloning(lightning.LightningModule):
 
 
 def main(resumes=True):
-    lightning.seed_everything(0)
-    states = torch.randn(4096, 4)
+    states = torch.randn(3200, 4, generator=torch.Generator().manual_seed(0))
     data = torch.utils.data.TensorDataset(states, (states[:, 2] > 0).long())
-    saving = ModelCheckpoint("checkpoints", every_n_train_steps=100, save_last=True)
+    saving = ModelCheckpoint("checkpoints", save_last=True)
     trainer = lightning.Trainer(accelerator="cpu", max_epochs=-1, callbacks=[saving])
     batches = torch.utils.data.DataLoader(data, batch_size=32, shuffle=True)
     trainer.fit(Cloning(), batches, ckpt_path="last" if resumes else None)
