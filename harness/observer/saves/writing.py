@@ -141,6 +141,8 @@ _thread_own = _Thread()
 _numbers = itertools.count(1)
 #: The newest whole save of this process.
 _last: _Save | None = None
+#: The newest that was left to go on in the background.
+_background: _Save | None = None
 
 
 def _is_handled(name: str = "BREAK" if os.name == "nt" else "TERM") -> bool:
@@ -151,8 +153,8 @@ def _is_handled(name: str = "BREAK" if os.name == "nt" else "TERM") -> bool:
 
 
 def forget() -> None:
-    global _last
-    _thread_own.save = roles.thread.moves_on = _last = None
+    global _last, _background
+    _thread_own.save = roles.thread.moves_on = _last = _background = None
 
 
 def current() -> _Save | None:
@@ -170,7 +172,14 @@ def is_struck() -> bool:
     return bool(link.run()["aims"] or ((save := current()) and save.tear.is_planned))
 
 
+def _catch_up() -> None:
+    """A script that has waited for its save may move it, or exit, before the next poll."""
+    if _background:
+        _background.end_if_done()
+
+
 def move_on() -> None:
+    _catch_up()
     if not is_declared():
         roles.thread.moves_on = None
         if save := current():
@@ -253,10 +262,11 @@ def declared(place: Any) -> Iterator[_Save]:
 @contextlib.contextmanager
 def in_the_background(place: Any) -> Iterator[None]:
     """A library begins a save that is whole once this folder appears. The thread trains on."""
+    global _background
     with declared(place) as save:
         save.tear.hand_over(save.name, names.full(place), None)
         yield
-        save.awaited = names.full(place)
+        save.awaited, _background = names.full(place), save
     _thread_own.save = roles.thread.moves_on = None
 
 
@@ -286,6 +296,7 @@ def copied(source: str, copy: Callable[[], T]) -> T:
 
 
 def renamed(source: str, target: str, rename: Callable[[], T]) -> T:
+    _catch_up()
     save = current()
     with save.lock if save else contextlib.nullcontext():
         ours = save and any((path + os.sep).startswith(source + os.sep) for path in save.paths)
