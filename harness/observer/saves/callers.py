@@ -27,7 +27,7 @@ def describe() -> dict[str, str | None]:
             # A hook stands in for the library's function, which may have no frame of its own.
             if module[:2] == [_ROOT, "frameworks"]:
                 library = _PACKAGES.get(module[2], module[2])
-        elif helpers.is_own(file):
+        elif helpers.is_own(file) and not file.startswith("<"):
             return {"where": f"{os.path.abspath(file)}:{frame.f_lineno}", "library": library}
         elif "-packages" in file and module != ["__main__"]:
             library = module[0]
