@@ -61,6 +61,23 @@ def test_a_pickled_jax_script_keeps_its_optimizer(script):
 
 
 @pytest.mark.libraries
+@needs("optax")
+def test_a_value_that_only_passes_through_a_compiled_update_is_proved(script):
+    changes = {
+        "update(weights, moments):": "update(weights, moments, rate):",
+        "change), moments": "change * rate), moments, rate * 0.99",
+        "moments = update(weights, moments)": "moments, rate = update(weights, moments, rate)",
+        "weights = jnp.zeros(400)": "weights, rate = jnp.zeros(400), jnp.ones(())",
+        'weights = saved["weights"]': "weights, moments = saved",
+        '{"weights": weights}': "(weights, moments)",
+    }
+
+    result = script("with_optax", changes).check(KILLED)
+
+    assert [(each["name"], each["proved"]) for each in result.lost] == [("rate", True)]
+
+
+@pytest.mark.libraries
 @needs("orbax")
 class TestOrbax:
     def test_a_manager_resumes_and_saves_on_notice(self, script):

@@ -45,6 +45,7 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     start, saved = resume.start, resume.origin or resume.former[-1]
     first = next(snapshot for snapshot in evidence.all(State) if snapshot.shape == start.shape)
     later = [snapshot for snapshot in evidence.snapshots[start.component] if snapshot.t >= start.t]
+    fresher = _just_after(evidence, saved)
     lost: dict[str, Loss] = {}
     unknown: list[str] = []
     kept: set[str] = set()
@@ -61,7 +62,10 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
             continue
         for after in (_part_of(snapshot, key) for snapshot in snapshots):
             judge = _is_lost if resume.origin else _is_reset
-            answer = judge(before, after, first.parts.get(key, Part()), moves)
+            initial = first.parts.get(key, Part())
+            answer = judge(before, after, initial, moves)
+            if key in fresher and _is_reset(fresher[key], after, initial, moves):
+                before, answer = fresher[key], True
             if answer or (resume.from_scratch and name == "weights"):
                 lost.setdefault(name, Loss(name, *_shown(before, after), start.framework))
             elif answer is None:
@@ -71,6 +75,13 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     # Of a model's many arrays, some have hardly moved from where they began. The others tell.
     told = lost.keys() | (kept & {"weights"})
     return list(lost.values()), [name for name in dict.fromkeys(unknown) if name not in told]
+
+
+def _just_after(evidence: Evidence, saved: State) -> dict[str, Part]:
+    """State that is seen only at updates is, at a save, as it was some updates before."""
+    later = (each for each in evidence.snapshots[saved.component] if each.t > saved.t)
+    following = next(later, None) if saved.late and saved.moment == "save" else None
+    return following.parts if following and following.moment == "next" else {}
 
 
 def _part_of(snapshot: State, key: str) -> Part:

@@ -189,7 +189,9 @@ def _grouped(lost: list[Suspect], restored: list[Course]) -> dict[str, list[Susp
     """A model, a buffer or a list that lost all that moves in it is named in place of its parts."""
     names = {each.course.name for each in lost}
     lost = [each for each in lost if each.course.value.alias not in names]
-    has_kept = {owner for each in restored for owner in owners_of(each.name)}
+    # An optimizer's moments are soon near their old values by themselves.
+    kept = (x for x in restored if x.value.within != "optimizer" or x.now == x.saved)
+    has_kept = {owner for each in kept for owner in owners_of(each.name)}
     under: dict[str, list[Suspect]] = {}
     for each in lost:
         for owner in owners_of(each.target):

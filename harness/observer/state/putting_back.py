@@ -6,8 +6,10 @@ import itertools
 import math
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
+from .. import helpers
 from . import values
 from .variables import Variable
 
@@ -113,6 +115,29 @@ def _shift_loop(scope: Any, name: str, by: int) -> None:
         return trace
 
     frame.f_trace = trace
+    sys.settrace(lambda *_: None)
+
+
+def after_each_line_under_way(act: Callable[[], None]) -> None:
+    """Once for each of the script's frames on the stack, when it goes on to another line."""
+
+    def arm(frame: Any) -> None:
+        before = frame.f_trace
+
+        def trace(traced: Any, event: str, argument: Any) -> Any:
+            if before:
+                before(traced, event, argument)
+            if event != "line":
+                return trace
+            act()
+            return before or (lambda *_: None)
+
+        frame.f_trace = trace
+
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        if helpers.is_own(frame.f_code.co_filename):
+            arm(frame)
     sys.settrace(lambda *_: None)
 
 

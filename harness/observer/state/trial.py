@@ -35,9 +35,6 @@ _clock: entropy.PinnedClock | None = None
 #: By the count of steps and updates. That of a save is under the count's negative.
 _digests: dict[int, int] = {}
 _report: dict[str, Any] = {"changed": [], "same": [], "started with": {}}
-#: By that count: what is put back once more. A JAX update has its arguments before we see it, and
-#: its results then replace them.
-_again: dict[int, list[str]] = {}
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
@@ -62,7 +59,9 @@ def reached(moment: str, count: int) -> None:
         _begin()
     if moment in ("start", "later"):
         _put_back(names := [name for name, when in _own("put_back").items() if when == moment])
-        _again[count + 1] = names
+        if names and "jax" in sys.modules:
+            # A JAX update has its arguments before we see it, and its results then replace them.
+            putting_back.after_each_line_under_way(lambda: _put_back(names, only_jax=True))
 
 
 def _begin() -> None:
@@ -85,8 +84,6 @@ def progress(count: int) -> None:
     """`count` steps and updates have been made."""
     global _next, _count
     _count = count
-    if names := _again.pop(count, None):
-        _put_back(names, only_jax=True)
     if count >= _next and _orders["watcher"] == _place:
         _next = count + 1 + count // 4
         if _digest(count) or _has_run_enough():
@@ -160,10 +157,17 @@ def _put_back(names: list[str], only_jax: bool = False) -> None:
         _report["started with"].setdefault(variable.name, before)
         if variable.name in names and (not only_jax or "jax" in type(variable.value).__module__):
             with contextlib.suppress(Exception):
-                putting_back.put_back(variable, _value_for(variable, kept))
+                putting_back.put_back(_afresh(variable), _value_for(variable, kept))
                 _report["changed"] += [variable.name] * (not only_jax)
     if found:
         keeping.write(keeping.path_of("report", _place), json.dumps(_report).encode())
+
+
+def _afresh(variable: Variable) -> Variable:
+    """A tuple is made anew for each item that is put back, so the one that was found may be old."""
+    if not isinstance(getattr(variable.owner, "value", None), tuple):
+        return variable
+    return next(each for each in Walk() if each.name == variable.name)
 
 
 def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
