@@ -81,7 +81,7 @@ class TrialRuns:
         path = self._write("next.json" if forks else "orders.json", attrs.asdict(orders))
         if not forks:
             self.workload.start(resumes=True, **{wire.TRIAL: str(path), "PYTHONHASHSEED": "0"})
-        told = json.loads(ended.read_bytes()) if self._until(ended.exists) else {}
+        told = json.loads(ended.read_bytes()) if self._until(lambda: _can_read(ended)) else {}
         self.waiting = (orders.seed, orders.clock) if told.get("forked") else None
         if not digests.exists() and not orders.put_back:
             raise Untried("a restart trial did not come to its updates")
@@ -109,3 +109,12 @@ class TrialRuns:
             if time.monotonic() > limit or self.workload.child.poll() is not None:
                 return False
         return True
+
+
+def _can_read(path: Path) -> bool:
+    """Windows shows a file under its new name before the rename has let go of it."""
+    try:
+        path.read_bytes()
+    except (FileNotFoundError, PermissionError):
+        return False
+    return True
