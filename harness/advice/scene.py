@@ -171,7 +171,7 @@ class Scene:
             for name, save in run.saves.items()
         ]
         read = [self.evidence.save_read_by(load) for load in self._loads]
-        torn = [save for save in self.evidence.saves.values() if save.ended is None]
+        torn = self.evidence.torn_saves()
         lines = {opened[0].where for opened, save in saves if any(save is x for x in torn or read)}
         opened, save = max(
             saves,

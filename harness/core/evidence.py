@@ -100,6 +100,11 @@ class Evidence(Facts):
     def whole_saves(self) -> list[Save]:
         return [save for save in self.saves.values() if save.ended is not None]
 
+    def torn_saves(self) -> list[Save]:
+        """Those that a fault left unfinished, and not one that is only under way at the end."""
+        until = max((each.t for each in (*self.firings, *self.all(events.Ended))), default=0.0)
+        return [save for save in self.saves.values() if save.ended is None and save.began < until]
+
     def saves_of_training(self) -> list[Save]:
         """The whole ones since the first step. Before it, a script writes only its settings."""
         first = self.first_step

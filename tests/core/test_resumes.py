@@ -76,6 +76,12 @@ def test_from_scratch_is_regressed_with_or_without_a_fixed_seed(control, start):
     assert "from scratch, though it had saved /run/16.pt" in result.reason
 
 
+def test_a_save_that_is_under_way_at_the_end_is_not_blamed_as_torn(control):
+    result = struck(control).restart(8).learn(20).save("/run/28.pt", False).result
+
+    assert [check["problem"] for check in result.checks if "problem" in check] == ["resume"]
+
+
 def test_so_is_an_older_checkpoint(control):
     result = struck(control).restart(8).learn(20).result
 

@@ -52,8 +52,7 @@ def _remedies(scene: Scene, verdict: events.Verdict) -> Iterator[tuple[list[str]
 def _dies_after_a_torn_save(evidence: Evidence) -> bool:
     """A library may refuse an unfinished checkpoint before it opens any of its files."""
     restarts = evidence.all(events.Launched)[1:]
-    is_torn = any(save.ended is None for save in evidence.saves.values())
-    return bool(is_torn and restarts) and evidence.steps.after(restarts[0].t) is None
+    return bool(evidence.torn_saves() and restarts) and evidence.steps.after(restarts[0].t) is None
 
 
 def _of_a_framework(problem: str, scene: Scene) -> Remedy | None:
@@ -69,7 +68,7 @@ def _for_the_whole(scene: Scene, problem: str, reason: str) -> Remedy:
     if problem == "torn" and scene.sources and not (scene.reads or scene.loads):
         problem = "resume"
     # Nor is the resume, if the fault struck in a save and left it nothing to read.
-    elif problem == "resume" and any(x.ended is None for x in scene.evidence.saves.values()):
+    elif problem == "resume" and scene.evidence.torn_saves():
         problem = "torn" if scene.reads or scene.loads else problem
     if own := _of_a_framework(problem, scene):
         return own

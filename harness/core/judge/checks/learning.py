@@ -34,8 +34,7 @@ def check(case: Case) -> CheckResult:
         sure = case.held or case.stop > max(x.start.t for x in found) + LEAST_WAIT
         # A crash would outrank it, so it is final only once training goes on.
         final = sure and case.back is not None and not case.relapses
-        torn = any(save.ended is None for save in evidence.saves.values())
-        problem = {"problem": "torn" if torn else "resume"} if fell_back else {}
+        problem = {"problem": "torn" if evidence.torn_saves() else "resume"} if fell_back else {}
         return failed("regressed", reason, final=final, **problem)
     if (
         again
