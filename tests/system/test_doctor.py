@@ -30,7 +30,10 @@ def test_every_kind_has_a_row_with_what_its_victim_saw(output):
     rows = {name: (state, seen) for name, state, seen in found}
     assert output.startswith(native.describe_host())
     assert "NO_PROXY" in output
-    assert {kind for kind in KINDS if rows[kind][0] == "missing"} == set(filter(missing, KINDS))
+    # A power cut is modelled from the syncs of every writer.
+    sees_syncs = protection.on_this_host()[0] != protection.PYTHON_WRITERS
+    lacking = {*filter(missing, KINDS), *["power-cut"] * (not sees_syncs)}
+    assert {kind for kind in KINDS if rows[kind][0] == "missing"} == lacking
     reset = "RemoteDisconnected" if missing("reset-with-timeout") else "ConnectionResetError"
     expected = {
         "refuse": "ConnectionError from ConnectionRefusedError",
