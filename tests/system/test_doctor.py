@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from harness.core.faults import KINDS
+from harness.files import protection
 from harness.inject import rehearsal
 from harness.inject.capabilities import missing
 from harness.inject.proxy import FaultProxy
