@@ -58,9 +58,8 @@ def save_on_notice(scene: Scene, waiting: str, patch: Patch) -> str:
 
 def _has_ranks(scene: Scene) -> bool:
     """Several, that train with torch."""
-    evidence = scene.evidence
-    with_torch = any(state.framework == "torch" for state in evidence.all(events.State))
-    return with_torch and any(joined.rank for joined in evidence.all(events.Joined))
+    joins = scene.evidence.all(events.Joined)
+    return "torch" in scene.frameworks and any(joined.rank for joined in joins)
 
 
 def _conditions(source: Source, call: ast.Call) -> tuple[list[ast.If], ast.stmt]:
