@@ -66,10 +66,11 @@ def compare(folder: Path, pairs: int, length: float) -> int:
     # With this file at home, the bare run does not ask the clouds' metadata services either.
     (folder / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
     os.environ.update(HOME=str(folder), USERPROFILE=str(folder), OMP_NUM_THREADS="1")
-    outs = {observed: folder / f"{observed}.json" for observed in (False, True)}
+    (shared := folder / "speeds").mkdir()
+    outs = {observed: shared / f"{observed}.json" for observed in (False, True)}
     command = [sys.executable, __file__, f"--seconds={length}", "--train"]
     # A fault that is counted for at every step, and never due.
-    request = Request.of(command=[*command, str(outs[True])], deadline=3600)
+    request = Request.of(command=[*command, str(outs[True])], deadline=3600, writable=[shared])
     plan = request.plan(Scenario.of("kill:at=1000000000"))
     environment = launch.changed(os.environ, launch.FIXED_CHANGES)
 
