@@ -377,8 +377,14 @@ def test_a_trial_that_is_terminated_goes_on_from_that_moment(build, tmp_path):
             (tmp_path / "terminated").touch()
             signal.raise_signal(number)
 
-    number, config = SIGTERM, tiny("DQN").callbacks(on_train_result=terminate_once)
+    # As a trial restarts, Tune writes its last synced `result.json` over the newer one.
+    class Rows(tune.Callback):
+        def on_trial_result(self, result, **_):
+            rows.append([result["training_iteration"], result["buffered"]])
+
+    rows, number, config = [], SIGTERM, tiny("DQN").callbacks(on_train_result=terminate_once)
     run = tune.RunConfig(
+        callbacks=[Rows()],
         storage_path=str(tmp_path / "tune"),
         stop={"training_iteration": 4},
         checkpoint_config=tune.CheckpointConfig(checkpoint_frequency=2),
@@ -389,7 +395,6 @@ def test_a_trial_that_is_terminated_goes_on_from_that_moment(build, tmp_path):
 
     [result] = tune.Tuner("DQN", param_space=guarded, run_config=run).fit()
 
-    rows = result.metrics_dataframe[["training_iteration", "buffered"]].to_numpy().tolist()
     assert rows == [[1, 64], [2, 128], [4, 256]]
     saved = Path(result.checkpoint.path)
     assert saved.stat().st_mode == saved.parent.stat().st_mode
