@@ -42,16 +42,19 @@ def save_on_notice(scene: Scene, waiting: str, patch: Patch) -> str:
     # A notice that comes after the conditions were asked must not end the script unsaved.
     outermost = conditions[-1] if conditions else last
     end, asking = outermost if conditions else source.block(last)[-1], "bool"
+    leaving = ""
     if _has_ranks(scene):
         # Every rank must ask, and a function or a condition may be for one of them alone.
         if not isinstance(source.parents[last], LOOPS):
             raise Unfit
         edits.define(snippets.AGREED)
+        edits.define(snippets.LEAVING_TOGETHER)
+        leaving = "leave_together()"
         outermost, end, asking = last, last if conditions else end, "any_rank_has"
     edits.before(outermost, f"{(told := edits.fresh('pre_empted'))} = {asking}(notices)")
     for condition in conditions:
         edits.surround(condition.test, f"{told} or {{}}")
-    ending = "\n    ".join(filter(None, [f"if {told}:", waiting, snippets.EXIT]))
+    ending = "\n    ".join(filter(None, [f"if {told}:", waiting, leaving, snippets.EXIT]))
     edits.after(end, ending)
     return told
 

@@ -75,4 +75,11 @@ def any_rank_has(notices):
         torch.distributed.all_reduce(count)
     return bool(count)"""
 
+#: A thread of the group that is still at work as Python exits aborts the process.
+LEAVING_TOGETHER = """\
+def leave_together():
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()"""
+
 EXIT = "sys.exit(143)  # A scheduler would take 0 for finished work."
