@@ -72,6 +72,9 @@ COURSES = {
     "an average that starts from the weights": lambda age, second: array(
         SAVED + age if second else max(0, age - 20)
     ),
+    "a target network that is copied from the weights": lambda age, second: array(
+        SAVED * second + age // 150 * 150
+    ),
     "a rate that the first update undoes": lambda age, second: number(age or SAVED * second),
     "priorities that are reset, and soon fall again": lambda age, second: array(
         SAVED + 900 / (1 + age) if second else age
@@ -100,6 +103,9 @@ def test_what_comes_and_goes_is_none(seed):
         clock=lambda age, second: Value("clock", [age + 1000 * second]),
         worked_out=lambda age, second: number(age and age + SAVED * second),
         restored=lambda age, second: number(age + SAVED * second),
+        synced_a_step_early=lambda age, second: array(
+            SAVED + age // 150 * 150 if second else max(0, SAVED - 1 + (age - SAVED) // 150 * 150)
+        ),
         off_by_one=lambda age, second: number(age + (SAVED + 1) * second),
     )
 

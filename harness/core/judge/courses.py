@@ -64,6 +64,7 @@ class Restart:
     def later_than(self, snapshot: Snapshot) -> Snapshot | None:
         return next((later for each, later in self.pairs if each is snapshot), None)
 
+    @functools.cached_property
     def has_few_snapshots(self) -> bool:
         """As when each takes long, or each step does. Few cannot show that a value builds up."""
         spaced = (sum(each.moment != "later" for each in life) for life in (self.old, self.new))
@@ -220,6 +221,13 @@ class Course:
             return False
         way = math.dist(self.first_later, self.saved)
         return math.dist(self.first_later, self.now_later) < NEAR * way
+
+    def is_copied_from(self, other: Course) -> bool:
+        """Whether the restart made it equal to one that it lagged, as a target network does."""
+        if self.value.kind != "array" or self.now != other.saved:
+            return False
+        moves = [math.dist(a, b) for a, b in other._moves(self._restart.pairs)]
+        return math.dist(self.saved, other.saved) > JUMP * statistics.median(moves or [math.inf])
 
     def jumped(self, is_in_step: bool) -> bool:
         """Whether the restart took it much further than it moves by itself.

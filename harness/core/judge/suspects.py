@@ -73,11 +73,11 @@ def compare(restart: Restart) -> Comparison:
         if course.value.kind == "generator":
             repeats = course.now == course.first != course.saved and not course.value.alias
             generators += [course.name] * (repeats and course.value.within != "env")
-        elif found := _suspect(course, restart, updating, is_in_step):
+        elif found := _suspect(course, restart, updating, arrays * is_in_step):
             lost.append(found)
         elif course.saved != course.first and _came_back(course):
             restored.append(course)
-        elif restart.has_few_snapshots() and _is_back_at_its_start(course):
+        elif restart.has_few_snapshots and _is_back_at_its_start(course):
             doubtful.append(Suspect(course, course.name, "start", False))
     grouped = _grouped(_timed(lost, restart), restored)
     others = {each.target: [each] for each in doubtful if each.target not in grouped}
@@ -116,12 +116,16 @@ def _suspect(
     course: Course,
     restart: Restart,
     updating: Sequence[tuple[Snapshot, Snapshot]],
-    is_in_step: bool,
+    in_step: Sequence[Course],
 ) -> Suspect | None:
+    """`in_step` are the arrays that came back exactly, if the snapshot is of the update saved."""
+    is_in_step = bool(in_step)
     target = course.unset_owner(restart.new[0]) or course.name.removesuffix("[:]")
     found = Suspect(course, target, "start" if course.at(restart.new[0]) else "later", False)
     if course.value.kind == "optimizer":
         return found if course.saved[0] and not (course.now or [])[0] else None
+    if course.now != course.saved and any(map(course.is_copied_from, in_step)):
+        return found
     if course.never_moves(restart.old):
         return found._replace(constant=True) if _is_another_constant(course, restart) else None
     if course.saved == course.first or (course.saved == course.now == course.now_later):
