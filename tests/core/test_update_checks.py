@@ -58,6 +58,23 @@ def test_what_the_control_does_too_is_not_checked(how):
     assert statuses(story.result)["updates"] == "not checked"
 
 
+@pytest.mark.parametrize(
+    ("in_the_control", "after_the_fault", "verdict"),
+    [(40, 40, "recovered"), (40, 0, "stalled"), (5, 0, "recovered")],
+)
+def test_each_optimizer_has_to_go_on_as_in_the_control(in_the_control, after_the_fault, verdict):
+    def train(story, seconds_of_the_actor):
+        for second in range(40):
+            if second < seconds_of_the_actor:
+                story.show("sample", {"weights": {"digest": str(story.t)}}, "actor")
+            story.train(1)
+        return story
+
+    control = train(Script().learning("well"), in_the_control)
+
+    assert train(recovering(control), after_the_fault).verdict == verdict
+
+
 def test_a_healthy_second_optimizer_does_not_hide_the_first():
     control = Script().learning("well").train(40)
     story = Script(control, hold=0.1).learning("well").train(1).fire().learning(None)

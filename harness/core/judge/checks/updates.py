@@ -9,6 +9,7 @@ from harness.core.judge.case import Case
 from harness.core.judge.check_results import CheckResult, failed, not_checked, passed
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import UPDATES
+from harness.core.thresholds import REPEATS
 
 
 def check(case: Case) -> CheckResult:
@@ -30,21 +31,40 @@ def check(case: Case) -> CheckResult:
         return not_checked("no update was due between the recovery and the end", waiting)
     if unreadable := next(filter(None, (e.unreadable for e in evidence.all(events.State))), None):
         return not_checked(f"updates go on, but the weights could not be read: {unreadable}")
-    changes, usual = [t for t in changes_in(evidence) if t > since], changes_in(control)
+    return _changes(case, control, made[0], waiting)
+
+
+def _changes(case: Case, control: Evidence, first: float, waiting: str | None) -> CheckResult:
+    """`first` is the time of the first update since the recovery."""
+    changes = [t for t in changes_in(case.evidence) if t > case.stepping_since]
+    usual = changes_in(control)
     if not usual:
         return not_checked("updates go on, but the control's changed none of the sampled weights")
-    if waited := _too_long(case, changes[-1] if changes else made[0], usual):
+    if waited := _too_long(case, changes[-1] if changes else first, usual):
         return failed("stalled", f"updates go on, but have not changed the weights for {waited}")
     if not changes:
         return not_checked("too few updates were seen to compare", waiting)
+    if waited := _one_that_stopped(case, control, first):
+        reason = f"updates go on, but one optimizer has not changed its weights for {waited}"
+        return failed("stalled", reason)
     return passed("updates go on, and change the weights")
 
 
-def changes_in(run: Evidence) -> list[float]:
+def _one_that_stopped(case: Case, control: Evidence, since: float) -> liveness.Wait | None:
+    """Such as an actor's, while the critic's goes on. One of a new shape may stand in for it."""
+    usual, seen = ({x.shape for x in run.all(events.State)} for run in (control, case.evidence))
+    for shape in sorted(usual) if len(usual) > 1 and seen <= usual else ():
+        times, last = changes_in(control, shape), max([since, *changes_in(case.evidence, shape)])
+        if len(times) >= REPEATS and (waited := _too_long(case, last, times)):
+            return waited
+    return None
+
+
+def changes_in(run: Evidence, shape: str | None = None) -> list[float]:
     """When a snapshot found some learner's weights other than they had been."""
     times = []
     for snapshots in run.snapshots.values():
-        seen = [snapshot for snapshot in snapshots if snapshot.moment != "load"]
+        seen = [x for x in snapshots if x.moment != "load" and shape in (None, x.shape)]
         for one, other in zip(seen, seen[1:]):
             names = [name for name in other.parts if name.startswith("weights")]
             names = names or list(other.parts) * other.late
