@@ -75,6 +75,7 @@ class Protection:
         paths = (os.path.expanduser(path) for path in writable if "://" not in path)
         self.writable = [os.path.realpath(path) for path in paths]
         self.free = [str(self._folder), str(self._scratch), *self.writable]
+        self._ours = [str(self._scratch), str(self._folder / kept.TRACKERS)]
         #: The time of day at which training began.
         self.first_step: float | None = None
         self._caches = caches.Caches(os.environ)
@@ -146,7 +147,7 @@ class Protection:
     def is_of_interest(self, path: str) -> bool:
         """Whether it could be part of a checkpoint."""
         of_the_system = path.startswith(_SYSTEM) and not path.startswith("/dev/shm/")
-        ours = is_under(path, [str(self._scratch), str(self._folder / kept.TRACKERS)])
+        ours = is_under(path, self._ours)
         return not (of_the_system or ours or caches.is_bytecode(path) or self._is_cached(path))
 
     def _is_cached(self, path: str) -> bool:

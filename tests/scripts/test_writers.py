@@ -1,6 +1,7 @@
 """A checkpoint is what a restart reads, whatever it is called and whoever writes it."""
 
 import importlib.util
+import json
 import sys
 from pathlib import Path
 
@@ -44,6 +45,15 @@ def test_a_path_finds_the_draft_that_is_later_given_that_name(check):
 
     assert result.proofs[0].endswith(f"1000 bytes into {folder / 'episode.new'}")
     assert (result.verdict, result.updates_lost) == ("recovered", 10)
+
+
+@pytest.mark.parametrize(("way", "size"), [("few-shards", 100), ("many-shards", 5000)])
+def test_a_save_is_whole_only_with_all_its_shards(check, way, size):
+    result, _ = check("kill:on=update,at=35", way, restart=0)
+
+    events = map(json.loads, Path(result.history).read_bytes().splitlines())
+    saves = [each for each in events if each["event"] == "saved" and "step-" in each["paths"][0]]
+    assert [each["size"] for each in saves] == [size] * 3
 
 
 @sees_every_writer

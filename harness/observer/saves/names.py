@@ -28,7 +28,7 @@ _FIGURES = re.compile(
     r"|heartbeat|monitor|curve|rollout|trajectory|trajectorie|episode|video|frame)s?(?![a-z])"
 )
 _CHECKPOINT = re.compile(r"ckpt|checkpoint|snapshot|state|weights|model|\.(pt|pth|safetensors)$")
-_DRAFT = re.compile(r"(?<![a-z])(tmp|temp|part|partial|incomplete)(?![a-z])|^tmp")
+_DRAFT = re.compile(r"(?<![a-z])(tmp|temp|part(?![-_]?\d)|partial|incomplete)(?![a-z])|^tmp")
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 

@@ -40,6 +40,9 @@ class _Save:
         #: Where a framework has this process write; and the files that others wrote beside those.
         self.folders: set[str] = set()
         self.others: set[str] = set()
+        #: By folder: how many files Python has opened in it.
+        self.opened_in: dict[str, int] = {}
+        self.has_taken_a_folder = False
         #: What a save that goes on in the background will make last.
         self.awaited: str | None = None
 
@@ -54,10 +57,19 @@ class _Save:
 
     def take_folder(self, folder: str) -> None:
         """One that has only this save's files stands for them, and for those that are to come."""
-        inside = [path for path in self.paths if os.path.dirname(path) == folder]
-        if len(inside) == _MANY_FILES and len(os.listdir(folder)) == len(inside):
-            self.paths = [path for path in self.paths if path not in inside]
+        self.opened_in[folder] = count = self.opened_in.get(folder, 0) + 1
+        if count != _MANY_FILES or self.holds(folder):
+            return
+        if (_last and folder in _last.paths) or len(os.listdir(folder)) == count:
+            self.paths = [path for path in self.paths if os.path.dirname(path) != folder]
             self.tell_of(folder, by_a_library=False)
+            self.has_taken_a_folder = True
+
+    def is_like(self, other: _Save) -> bool:
+        """A folder is the same from its first files on, so those have to be counted."""
+        if self.has_taken_a_folder and self.tear.files < other.tear.files:
+            return False
+        return names.pattern_of(other.paths) == names.pattern_of(self.paths)
 
     def tell_of(self, path: str, by_a_library: bool) -> None:
         self.paths.append(path)
@@ -82,7 +94,7 @@ class _Save:
         elif (
             self.awaited
             or time.monotonic() > self.active_at + _QUIET
-            or (_last and names.pattern_of(_last.paths) == names.pattern_of(self.paths))
+            or (_last and self.is_like(_last))
         ):
             self.end()
 

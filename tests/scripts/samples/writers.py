@@ -28,7 +28,16 @@ def by_rename(data, synced=False):
     DRAFT.replace(CHECKPOINT)
 
 
+def with_shards(data, count):
+    (folder := FOLDER / f"step-{state[0]:.0f}").mkdir()
+    for number in range(count):
+        (folder / f"part{number}.bin").write_bytes(data[:100])
+        time.sleep(0.003)
+
+
 WAYS = {
+    "few-shards": lambda data: with_shards(data, 1),
+    "many-shards": lambda data: with_shards(data, 50),
     "in-place": CHECKPOINT.write_bytes,
     "renamed": by_rename,
     "synced": lambda data: by_rename(data, synced=True),
