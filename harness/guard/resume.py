@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,7 @@ def resume(algorithm: Any, folder: Path) -> None:
 
 def _newest_whole(folder: Path, algorithm: Any) -> Path | None:
     """None only if nothing was ever saved: starting anew must not hide a loss."""
-    candidates = [folder, *(path for path in folder.glob("[!.]*") if path.is_dir())]
-    sources = {swap.settle(candidate): candidate for candidate in candidates}
+    sources = {swap.settle(folder): folder, **dict(_below(folder))}
     errors = []
     for source in sorted(filter(plain.is_begun, sources), key=_saved, reverse=True):
         if not (flaws := loading.flaws(source, algorithm)):
@@ -35,6 +35,14 @@ def _newest_whole(folder: Path, algorithm: Any) -> Path | None:
     if errors:
         raise CorruptCheckpointError("\n".join([f"{folder} has no whole checkpoint", *errors]))
     return None
+
+
+def _below(folder: Path) -> Iterator[tuple[Path, Path]]:
+    """Where each subfolder's files are to be read, and itself. A checkpoint holds no other."""
+    for path in filter(Path.is_dir, folder.glob("[!.]*")):
+        yield (source := swap.settle(path)), path
+        if not (plain.is_begun(source) or path.is_symlink()):
+            yield from _below(path)
 
 
 def _saved(checkpoint: Path) -> float:

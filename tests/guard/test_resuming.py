@@ -32,7 +32,7 @@ def test_with_nothing_saved_it_starts_anew(tmp_path):
     assert guarded(checkpoints=tmp_path / "none").iteration == 0
 
 
-@pytest.mark.parametrize("newest", ["9", "11", "."])
+@pytest.mark.parametrize("newest", ["9", "11", ".", "saves/by-iteration/9"])
 def test_it_starts_from_the_newest_whatever_its_name(tmp_path, newest):
     toy = guarded()
     toy.train().save(tmp_path / "10")
