@@ -28,6 +28,8 @@ _LIKE_A_PATH = re.compile(
 #: Keys under which any word would be opened, created or imported. The last word counts.
 _OPENS = re.compile(
     r"(^|[\W_])((data|log|out)?file(name|path)?|folder|directory|module|url|uri)s?$"
+    r"|(^|(^|[\W_])(log|save|out|output|data|work|cache|checkpoint|model|result|video)s?_?)"
+    r"(dir|path)s?$"
     r"|^(env_id|entry_point|remote_base)$",
     re.IGNORECASE,
 )
@@ -86,6 +88,8 @@ def _is_path(text: str, key: str) -> bool:
         return True
     # What is left, such as "BTC/USD" or "fast", is a path if it leads into the server's folder.
     first, *rest = re.split(r"[/\\]", text, maxsplit=1)
+    if rest and _MAY_OPEN.search(key):
+        return True
     # `mode="train"` stays a word beside a folder of that name. These never raise, unlike Path's.
     is_folder = os.path.isdir(first)  # noqa: PTH112
     return bool(rest or _MAY_OPEN.search(key)) if is_folder else os.path.lexists(first)

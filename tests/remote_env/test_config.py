@@ -100,9 +100,16 @@ def test_a_path_is_found_wherever_it_lies(url, hidden):
         RemoteEnv(url, "Mirror-v0", {"deep": hidden})
 
 
+@pytest.mark.parametrize(
+    "config", [{"log_dir": "out"}, {"logdir": "out"}, {"path": "out"}, {"dump_path": "a/b"}]
+)
+def test_a_client_cannot_choose_a_new_place_to_write_to(config):
+    assert arguments_for(Mirror, config) == {}
+
+
 def test_a_word_is_a_path_if_it_names_something_of_the_servers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    harmless = {"pair": "BTC/USD", "name": "secret", "mode": "BTC", "save_dir": "BTC"}
+    harmless = {"pair": "BTC/USD", "name": "secret", "mode": "BTC", "dump_dir": "BTC"}
     assert arguments_for(Mirror, harmless) == harmless
 
     Path("BTC").mkdir()
