@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from harness.core.causes import NONE
+from harness.core.secrets import Secrets
 from harness.explain import checkpoints
 from harness.explain.context import Context
 from harness.explain.frameworks import shown_in
@@ -195,14 +196,15 @@ def _holds(case: Case, context: Context) -> bool:
 
 
 def _excerpt(line: str, phrase: Phrase) -> str:
-    """The line, or the part of it that has the phrase, with nothing that a terminal acts on."""
+    """The line, or the part of it that has the phrase, with no secret or control character."""
+    start, end = 0, _EXCERPT
     if len(line) > _EXCERPT:
         spaced = r"\s*".join(map(re.escape, phrase.squashed.decode()))
         match = re.search(spaced, line, re.IGNORECASE)
         end = max(_EXCERPT, min(len(line), match.end() + 60 if match else 0))
         start = end - _EXCERPT
-        line = ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
-    return printable(line)
+    text = ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
+    return printable(Secrets([], {"": text}).masked(text))
 
 
 def printable(text: str) -> str:

@@ -54,3 +54,11 @@ def test_an_exception_says_more_than_a_later_logged_error():
 
 def test_a_logged_error_that_training_outlived_is_not_quoted():
     assert explain_text("[ERROR] no sound card\niteration 1 reward 20.0\n").last_error is None
+
+
+def test_a_quoted_line_keeps_no_secret():
+    url = "http://:s3cr3t-of-mine@127.0.0.1:5000/?token=0123456789abcdef"
+
+    found = explain_text(f"ConnectionRefusedError: [Errno 111] Connection refused: {url}")
+
+    assert found.findings[0].text.endswith("http://:***@127.0.0.1:5000/?token=***")
