@@ -122,7 +122,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
             pytrace=False,
         )
     fault = marked_fault(item)
-    if fault is not None and _could_inject(item, fault) and not timeline.injected():
+    if fault is not None and _could_inject(item, fault) and not timeline.has_injected(fault):
         pytest.fail(f"fault never fired: the test did not inject {fault}.", pytrace=False)
 
 

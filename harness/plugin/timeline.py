@@ -27,6 +27,10 @@ class Timeline:
         network = [str(fault) for proxy in self.proxies for fault in proxy.injected]
         return network + [kind for _, kind, _ in self._process_events() if kind]
 
+    def has_injected(self, fault: Fault) -> bool:
+        """Any of that kind, as a test may work out its other keys."""
+        return any(text.partition(":")[0] == fault.kind for text in self.injected())
+
     def properties(self) -> list[tuple[str, object]]:
         if not (injected := self.injected()):
             return []

@@ -51,7 +51,7 @@ def test_marked(env_server, fault_proxy, fault):
 
 @pytest.mark.faults("reset")
 def test_marked_but_forgotten(env_server, fault_proxy, fault):
-    assert get(fault_proxy(env_server.url).url).ok
+    assert get(fault_proxy(env_server.url, "abort:at=9", must_fire=False).url).ok
 
 @pytest.mark.faults("kill")
 @pytest.mark.parametrize("remembered", [True, False])
