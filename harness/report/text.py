@@ -137,6 +137,8 @@ def loss_lines(result: Result) -> list[str]:
         same = ", and the next updates were identical" * bool(result.identical)
         told = f"{result.compared['values']} values were compared{same}"
         lines.append(told + f"; not read: {unread}" * bool(unread))
+    elif any(x["name"] == "learning" and x["status"] == "passed" for x in result.checks):
+        lines.append("the known parts were compared, but not the script's other variables")
     if notice := result.preemption:
         saved = f"saved in {notice['seconds']} s" if notice["saved"] else "did not save"
         ended = "was killed when its grace ran out" if notice["killed"] else "exited by itself"
