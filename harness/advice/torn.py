@@ -13,6 +13,7 @@ from harness.advice import flow, snippets
 from harness.advice.patch import Edits, Patch
 from harness.advice.scene import Remedy, Scene, Site
 from harness.advice.source import Unfit, argument, calls_in, first, name_of, position, receiver
+from harness.core.shapes import shape
 
 RENAME = "write each checkpoint under another name, and rename it when it is whole"
 PASS_OVER = "pass over the folder of a save that was not finished"
@@ -57,7 +58,7 @@ def for_a_power_cut(scene: Scene) -> Remedy:
 def has_a_folder_each(scene: Scene) -> bool:
     """Whether one save's folder differs from another's in a number."""
     own = {str(Path(save.paths[0]).parent) for save in scene.evidence.saves.values()}
-    return len(own) > len({re.sub(r"\d+", "", folder) for folder in own})
+    return len(own) > len(set(map(shape, own)))
 
 
 def _in_place(scene: Scene) -> list[Site]:

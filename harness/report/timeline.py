@@ -174,11 +174,9 @@ def _iterations(evidence: Evidence, axis: _Axis) -> Lane:
 def _updates(evidence: Evidence, axis: _Axis) -> Lane | None:
     told = evidence.all(events.Updates)
     bins = axis.binned((e.t for e in told), (sum(e.counts.values()) for e in told))
-    fired = evidence.firings[-1].t if evidence.firings else 0.0
-    unfinished = (s.began for s in evidence.saves.values() if s.ended is None and s.began <= fired)
     marks = [
         *axis.marks("save", (save.ended or 0.0 for save in evidence.whole_saves())),
-        *axis.marks("torn", unfinished),
+        *axis.marks("torn", (save.began for save in evidence.torn_saves())),
         *axis.marks("load", (load.t for load in evidence.all(events.Loading))),
     ]
     return Lane("updates", sum(bins), _path(bins, max(bins)), marks) if told or marks else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from pathlib import PureWindowsPath
 
 from harness.core.evidence import Evidence
 from harness.core.history.events import State
@@ -12,6 +12,7 @@ from harness.core.judge.check_results import CheckResult, failed, not_checked, p
 from harness.core.judge.checks.learning import UNSEEN
 from harness.core.judge.table import TOO_SOON
 from harness.core.roles import Save
+from harness.core.shapes import shape
 from harness.core.thresholds import REPEATS
 
 
@@ -97,7 +98,7 @@ def _is_spoilt(evidence: Evidence, save: Save) -> bool:
 
 
 def _names(save: Save) -> set[str]:
-    return {re.sub(r"\d+", "", re.split(r"[\\/]", path)[-1]) for path in save.paths}
+    return {shape(PureWindowsPath(path).name) for path in save.paths}
 
 
 def _is_finite(snapshot: State) -> bool:
