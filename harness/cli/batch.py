@@ -32,10 +32,15 @@ class Batch:
         if self._cluster:
             self._cluster.interrupt()
 
-    def control(self, plan: Plan, reach: Reach, why: str) -> Control:
+    def control(self, plan: Plan, reach: Reach, why: str, follower: Follower) -> Control:
         with self.progress.following(f"a fault-free run, {why}", named=True) as show:
+
+            def follow(event: Event) -> None:
+                follower(event)
+                show(event)
+
             try:
-                return self.checker.control(plan, reach, show)
+                return self.checker.control(plan, reach, follow)
             except KeyboardInterrupt:
                 self.interrupt()
                 raise

@@ -95,6 +95,10 @@ class Checker:
         """A new fault-free run of a plan's set-up, which later runs may share."""
         return self._controls.anew(plan, reach, lambda wanted: self._run_control(wanted, follower))
 
+    def warm_up(self, plan: Plan) -> None:
+        """Begin to make the imports for a warm plan's runs."""
+        self._fork_server.start(plan.workload.packages)
+
     def restarts(self, plan: Plan, control: Control) -> Restarts:
         """The restart trials of a control's crash images, which all its plans share."""
         with self._lock:

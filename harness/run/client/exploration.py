@@ -30,7 +30,7 @@ from harness.files import kept
 from harness.frameworks.rllib import remedies
 from harness.run import stored
 from harness.run.client import grid, scouting
-from harness.run.client.checker import Checker
+from harness.run.client.checker import Checker, Follower
 from harness.run.client.controls import Control
 from harness.run.client.request import Request
 from harness.run.client.restarts import log_of
@@ -61,7 +61,7 @@ class Runner(Protocol):
 
     def interrupt(self) -> None: ...
 
-    def control(self, plan: Plan, reach: Reach, why: str) -> Control: ...
+    def control(self, plan: Plan, reach: Reach, why: str, follower: Follower) -> Control: ...
 
     def carry_out(
         self,

@@ -54,7 +54,7 @@ class Room:
             return False
         if self.jobs or not running:
             return True
-        idle = psutil.cpu_percent() < _BUSY_PERCENT or running < self.least
+        idle = has_an_idle_core() or running < self.least
         return idle and psutil.virtual_memory().available > _ROOM
 
     @property
@@ -111,6 +111,11 @@ def finished_in(root: Path, plans: Sequence[Plan], since: float) -> dict[int, Re
                 ):
                     found[plans.index(plan)] = result
     return found
+
+
+def has_an_idle_core(seconds: float | None = None) -> bool:
+    """Over so many seconds from now, or else since it was last asked."""
+    return bool(psutil.cpu_percent(seconds) < _BUSY_PERCENT)
 
 
 def _cores() -> int:

@@ -13,7 +13,7 @@ import attrs
 import msgspec
 
 from harness.core.errors import UsageError
-from harness.core.history import events
+from harness.core.history import Event, events
 from harness.core.judge.table import PASSED, VERDICTS
 from harness.core.options import RUN
 from harness.core.plan import Plan, Reach, own_folder
@@ -21,13 +21,13 @@ from harness.core.scenarios import Scenario
 from harness.explore.crashes import Crashes
 from harness.explore.survey import Survey, survey_of
 from harness.explore.trials import Trial
-from harness.run.client import restarts, sweep
-from harness.run.client.checker import Checker
+from harness.run.client import grid, restarts, sweep
+from harness.run.client.checker import Checker, Follower
 from harness.run.client.controls import Control
 from harness.run.client.request import Request
 
 #: Makes a control that goes so far, and says in a few words what it is for.
-MakeControl = Callable[[Plan, Reach, str], Control]
+MakeControl = Callable[[Plan, Reach, str, Follower], Control]
 
 #: A strike in the second save after an update may be in the third, and is judged by the next.
 _SAVES = 4
@@ -96,7 +96,8 @@ class Scout:
         trials = self._checker.restarts(plan, control)
         checkpoints = trials.roles()
         if self._checker.learn(cold, trials):
-            control = self._make(cold, reach, "now that a restart has shown its checkpoints")
+            why = "now that a restart has shown its checkpoints"
+            control = self._make(cold, reach, why, lambda event: None)
             if control.failure:
                 return control
             survey, trials = _survey(control), self._checker.restarts(plan, control)
@@ -107,16 +108,33 @@ class Scout:
 
     def _first_control(self, request: Request, reach: Reach) -> tuple[Control, bool]:
         """And whether it had to be given an empty working folder."""
+        follower, why = self._warming_up(request), "to see what the script is made of"
         try:
-            return self._make(plan_for(request), reach, "to see what the script is made of"), False
+            return self._make(plan_for(request), reach, why, follower), False
         except UsageError as refusal:
             if not _may_move(request):
                 raise
             plan = plan_for(request.changed(cwd=RUN))
-            control = self._make(plan, reach, "in an empty folder, as it was stopped in this one")
+            why = "in an empty folder, as it was stopped in this one"
+            control = self._make(plan, reach, why, lambda event: None)
             if control.failure:
                 raise refusal from None
             return control, True
+
+    def _warming_up(self, request: Request) -> Follower:
+        """While a control that was slow to start trains, an idle processor makes the imports."""
+        imports: list[events.Imported] = []
+
+        def follow(event: Event) -> None:
+            if isinstance(event, events.Imported):
+                imports.append(event)
+            elif isinstance(event, events.Saved) and imports and imports[0].t > _SLOW_START:
+                packages = sorted(name for each in imports for name in each.packages)
+                imports.clear()
+                if (warm := _warm_plan(request, packages)) and grid.has_an_idle_core(0.2):
+                    self._checker.warm_up(warm)
+
+        return follow
 
     def _quickest_way(
         self, request: Request, control: Control, survey: Survey
@@ -125,15 +143,13 @@ class Scout:
         cold = plan_for(request)
         if survey.connections or control.evidence.first(events.WroteOutside):
             return cold, False
-        warm = plan_for(request.changed(warm=True, packages=survey.packages))
-        tries_warm = (
-            "warm" not in request.given and warm.workload.warm and survey.startup > _SLOW_START
-        )
         # In a warm run, a launcher such as torchrun is taken for the driver of its ranks.
-        tries_warm &= all(life.rank is None for life in control.evidence.lives("runner"))
+        has_ranks = any(life.rank is not None for life in control.evidence.lives("runner"))
+        is_worth_it = survey.startup > _SLOW_START and not has_ranks
+        warm = _warm_plan(request, survey.packages) if is_worth_it else None
         count = 2 if self._may_overlap else 1
         self._say("Restarting it, to see which files it reads, and how quickly it can be run")
-        for plan in [warm] * tries_warm + [cold]:
+        for plan in filter(None, [warm, cold]):
             made = self._checker.restarts(plan, control).side_by_side(count)
             passed = [each.evidence for each in made if each.verdict.verdict == PASSED]
             if passed and (plan is cold or survey.is_like(passed[0])):
@@ -141,6 +157,12 @@ class Scout:
         # It may be unable to resume, which says nothing against its runs side by side.
         made = self._checker.restarts(cold, control).side_by_side(count, anew=True) * (count > 1)
         return cold, sum(each.verdict.verdict == PASSED for each in made) > 1
+
+
+def _warm_plan(request: Request, packages: list[str]) -> Plan | None:
+    """None if the user has chosen how runs start, or if this command cannot start warm."""
+    warm = plan_for(request.changed(warm=True, packages=packages))
+    return warm if warm.workload.warm and "warm" not in request.given else None
 
 
 def _may_move(request: Request) -> bool:

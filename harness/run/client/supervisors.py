@@ -34,14 +34,14 @@ class Interrupted(Exception):
 
 
 class ForkServer:
-    """Started at the first warm run, once for each set of packages. It ends with this process."""
+    """Started for the first warm run, once for each set of packages. It ends with this process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._started: dict[tuple[str, ...], tuple[subprocess.Popen[bytes], socket.socket]] = {}
 
-    def connect(self, packages: tuple[str, ...] = ()) -> socket.socket:
-        """A line to a new supervisor, which will say its id."""
+    def start(self, packages: tuple[str, ...]) -> socket.socket:
+        """Returns its line at once, while it still makes its imports."""
         assert sys.platform == "linux"
         with self._lock:
             if packages not in self._started or self._started[packages][0].poll() is not None:
@@ -52,10 +52,14 @@ class ForkServer:
                 with theirs:
                     child = native.spawn_apart(command, stdin=theirs, env=env, **silent)
                 self._started[packages] = child, ours
-            line, far_end = socket.socketpair()
-            with far_end:
-                socket.send_fds(self._started[packages][1], [b"\n"], [far_end.fileno()])  # type: ignore[attr-defined,unused-ignore]
-            return line
+            return self._started[packages][1]
+
+    def connect(self, packages: tuple[str, ...] = ()) -> socket.socket:
+        """A line to a new supervisor, which will say its id."""
+        line, far_end = socket.socketpair()
+        with far_end:
+            socket.send_fds(self.start(packages), [b"\n"], [far_end.fileno()])  # type: ignore[attr-defined,unused-ignore]
+        return line
 
     def close(self) -> None:
         with self._lock:
