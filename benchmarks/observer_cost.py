@@ -70,7 +70,7 @@ def compare(folder: Path, pairs: int, length: float) -> int:
     outs = {observed: shared / f"{observed}.json" for observed in (False, True)}
     command = [sys.executable, __file__, f"--seconds={length}", "--train"]
     # A fault that is counted for at every step, and never due.
-    request = Request.of(command=[*command, str(outs[True])], deadline=3600, writable=[shared])
+    request = Request.of(command=[*command, str(outs[True])], deadline=3600, writable=[str(shared)])
     plan = request.plan(Scenario.of("kill:at=1000000000"))
     environment = launch.changed(os.environ, launch.FIXED_CHANGES)
 

@@ -1,6 +1,6 @@
 """What snapshots and restart trials cost: `python benchmarks/snapshot_cost.py [--against COMMIT]`.
 
-It gives the share of a small DQN's processor time that goes to snapshots, and the time of one
+It gives the share of a small DQN's time that goes to snapshots, and the time of one
 snapshot of a large learner. With `--against`, it also times a whole check that has a loss to prove,
 here and at that commit. It needs torch.
 """
@@ -32,21 +32,20 @@ from harness.observer.state import keeping, snapshots  # noqa: E402
 
 
 def share_of_training(seconds: float) -> float:
-    spent = 0.0
+    spent, clock = 0.0, time.perf_counter
 
     def timed(hook) -> None:
         nonlocal spent
-        start = time.thread_time()
+        # The first reading of the clock is slower than the others, and its cost is not the hook's.
+        _, before, start = clock(), clock(), clock()
         hook()
-        middle = time.thread_time()
-        # Less what it takes to read the clock.
-        spent += (middle - start) - (time.thread_time() - middle)
+        spent += (clock() - start) - (start - before)
 
     env, memory = gymnasium.make("CartPole-v1"), collections.deque(maxlen=50_000)
     net = torch.nn.Sequential(torch.nn.Linear(4, 64), torch.nn.ReLU(), torch.nn.Linear(64, 2))
     optimizer, (observation, _) = torch.optim.Adam(net.parameters()), env.reset()
-    began, step = time.thread_time(), 0
-    while time.thread_time() < began + seconds:
+    began, step = clock(), 0
+    while clock() < began + seconds:
         action = int(net(torch.from_numpy(observation)).argmax())
         timed(snapshots.before_step)
         after, reward, *ends, _ = env.step(action)
@@ -61,7 +60,7 @@ def share_of_training(seconds: float) -> float:
             optimizer.step()
         if step % 5000 == 0:
             snapshots.before_save()
-    return spent / (time.thread_time() - began)
+    return spent / (clock() - began)
 
 
 def seconds_for_a_large_one() -> float:

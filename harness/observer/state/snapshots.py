@@ -13,8 +13,8 @@ import math
 import mmap
 import os
 import sys
-import threading
-import time
+from threading import current_thread, get_ident, main_thread
+from time import monotonic, thread_time
 from typing import Any
 
 from .. import link, roles, wire
@@ -44,6 +44,8 @@ class _Process:
         self.only_updates = False
         self.steps = self.updates = self.taken = 0
         self.began = self.due = 0.0
+        #: Until then, only a save can call for a snapshot.
+        self.quiet_until = 0.0
         #: The saves that had begun when it last looked. None before its first step or update.
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
@@ -82,7 +84,7 @@ def forget() -> None:
 def before_save() -> None:
     """A save of this process is about to begin."""
     trial.before_save()
-    _process.saved_itself = _process.thread == threading.get_ident()
+    _process.saved_itself = _process.thread == get_ident()
     _saves_begun[0] += 1
 
 
@@ -92,31 +94,37 @@ def after_save(paths: list[str]) -> None:
 
 def before_step() -> None:
     own = _process
-    if own.thread is None and (
-        _settings["in workers"] or threading.current_thread() is threading.main_thread()
-    ):
-        own.thread = threading.get_ident()
+    if monotonic() < own.quiet_until and own.saves == _saves_begun[0] and not own.only_updates:
+        own.steps += own.thread == get_ident()
+        return
+    if own.thread is None and (_settings["in workers"] or current_thread() is main_thread()):
+        own.thread = get_ident()
         own.only_envs = not (_settings["in workers"] or os.getpid() == link.driver())
-    if own.thread == threading.get_ident() and not own.only_updates:
+    if own.thread == get_ident() and not own.only_updates:
         _progress(own, is_a_step=True)
         own.steps += 1
 
 
 def before_update() -> None:
     global _process
+    own = _process
+    is_quiet = monotonic() < own.quiet_until and own.saves == _saves_begun[0]
+    if is_quiet and own.updates:
+        own.updates += own.thread == get_ident()
+        return
     if not _settings:
         return
-    if _process.only_envs or (_process.thread != threading.get_ident() and not _process.updates):
+    if _process.only_envs or (_process.thread != get_ident() and not _process.updates):
         _process = _Process()
-        _process.thread, _process.only_updates = threading.get_ident(), True
-    if _process.thread == threading.get_ident():
+        _process.thread, _process.only_updates = get_ident(), True
+    if _process.thread == get_ident():
         _progress(_process, is_a_step=False)
         _process.updates += 1
 
 
 def _progress(own: _Process, is_a_step: bool) -> None:
     if own.saves is None:
-        own.began, own.saves = time.monotonic(), _saves_begun[0]
+        own.began, own.saves = monotonic(), _saves_begun[0]
         _take(own, "start", "save")
     elif own.saves != _saves_begun[0]:
         own.saves = _saves_begun[0]
@@ -127,10 +135,11 @@ def _progress(own: _Process, is_a_step: bool) -> None:
     elif is_a_step or not own.steps:
         if own.awaiting and _has_come_later(own, *own.awaiting[2:]):
             _take(own, "later", own.awaiting[1])
-        elif time.monotonic() >= own.due and (moment := _moment_of_a_sample(own)):
+        elif monotonic() >= own.due and (moment := _moment_of_a_sample(own)):
             _take(own, moment, "sample")
     if trial.is_on:
         trial.progress(own.steps + own.updates)
+    own.quiet_until = 0.0 if trial.is_on or own.awaiting else own.due
 
 
 def _has_come_later(own: _Process, steps: int, updates: int) -> bool:
@@ -146,11 +155,11 @@ def _moment_of_a_sample(own: _Process) -> str | None:
         return "sample"
     if cells[wire.STEPS] == cells[wire.EPISODE] and cells[_RESETS]:
         return "episode"
-    return "sample" if time.monotonic() > own.due + _AGE_SHARE * (own.due - own.began) else None
+    return "sample" if monotonic() > own.due + _AGE_SHARE * (own.due - own.began) else None
 
 
 def _take(own: _Process, moment: str, sort: str) -> None:
-    follows, now = own.awaiting and own.awaiting[0], time.monotonic()
+    follows, now = own.awaiting and own.awaiting[0], monotonic()
     if sort == "save" or moment == "later":
         own.awaiting = None
     # Samples have an allowance of their own, so that they leave the time for those at saves.
@@ -166,9 +175,9 @@ def _take(own: _Process, moment: str, sort: str) -> None:
         own.due = math.inf
         trial.reached(moment, own.steps + own.updates)
         return
-    start = time.thread_time()
+    start = thread_time()
     _tell(own, moment, follows if moment == "later" else None)
-    own.spent[sort] += (cost := time.thread_time() - start)
+    own.spent[sort] += (cost := thread_time() - start)
     if moment != "later":
         own.due = now + max(_AGE_SHARE * (now - own.began), _TIMES_ITS_COST * cost)
 
