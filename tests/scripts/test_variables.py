@@ -38,6 +38,18 @@ def test_a_whole_resume_is_identical_with_no_word_from_the_learner(forgetting):
     assert result.compared["values"] > 5
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its notice is not SIGTERM")
+def test_a_save_that_no_step_follows_is_compared_too(training_check, script):
+    command = script("forgets", "{run}", "memory")
+
+    result = training_check("preempt:at=500,after=save", command=command, restart=1, hold="2s")
+
+    saved = next(each["before"] for each in result.lost if each["name"] == "agent.memory")
+    steps = [e for e in stored.read(Path(result.history).parent) if isinstance(e, events.Steps)]
+    launches = Evidence.of(stored.read(Path(result.history).parent)).all(events.Launched)
+    assert saved == sum(sum(each.counts.values()) for each in steps if each.t < launches[1].t)
+
+
 def test_each_loss_that_changes_the_updates_is_proved_and_the_rest_is_only_listed(forgetting):
     result = forgetting("epsilon", "memory", "scores", "count", "step")
 

@@ -78,6 +78,8 @@ class _Save:
             "writing", save=self.name, path=path, declared=real, **callers.describe()
         )
         self.tear.full |= answer.get("full", False)
+        if answer.get("has_notice"):
+            snapshots.before_last_save()
 
     def has_drafted(self, path: str) -> bool:
         own = (each for each in self.paths if (path + os.sep).startswith(each + os.sep))

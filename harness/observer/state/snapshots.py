@@ -50,6 +50,7 @@ class _Process:
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
         self.saved_itself = False
+        self.has_notice = False
         #: The files of its last whole save.
         self.saved_paths: list[str] = []
         #: The processor's seconds that the samples have taken, and that all the others have.
@@ -86,6 +87,14 @@ def before_save() -> None:
     trial.before_save()
     _process.saved_itself = _process.thread == get_ident()
     _saves_begun[0] += 1
+
+
+def before_last_save() -> None:
+    """The job has been given notice, so no step or update may follow this save."""
+    own = _process
+    if own.thread == get_ident() and not (own.has_notice or trial.is_on):
+        own.has_notice = True
+        _take(own, "sample", "save")
 
 
 def after_save(paths: list[str]) -> None:

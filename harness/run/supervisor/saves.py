@@ -16,7 +16,7 @@ import psutil
 
 from harness.core import operations as kinds
 from harness.core.evidence import Evidence
-from harness.core.faults.host import DiskFull
+from harness.core.faults.host import DiskFull, Preempt
 from harness.core.history import events
 from harness.core.operations import Operation
 from harness.core.options import RUN
@@ -123,7 +123,7 @@ class Saves:
         if not over:
             caller = message.where, message.library
             self._recorder.record(events.Writing(name, message.path, message.pid, *caller))
-            message.answer(full=_is_full(evidence))
+            message.answer(full=_is_full(evidence), has_notice=evidence.lasting(Preempt.kind))
 
     def _whole_save(self, message: messages.Saved) -> None:
         self._over(message.save)

@@ -5,6 +5,7 @@ A resume leaves out each thing that is named. All but `scores` shape its updates
 
 import collections
 import pickle
+import signal
 import sys
 import time
 from pathlib import Path
@@ -55,11 +56,15 @@ def main(path, forgotten):
         agent.weights = agent.weights + 0.01 * (size + target) * np.arange(1, 5)
         agent.epsilon *= 0.999
         agent.scores.append(target)
-        if step % 200 == 199:
+        if (leaves := bool(notices)) or step % 200 == 199:
             kept = {name: getattr(agent, name) for name in Agent.__slots__}
             kept.update(count=count, step=step + 1, rng=rng)
             path.with_suffix(".tmp").write_bytes(pickle.dumps(kept))
             path.with_suffix(".tmp").replace(path)
+            if leaves:
+                sys.exit(143)
 
 
+notices = []
+signal.signal(signal.SIGTERM, lambda *_: notices.append(True))
 main(Path(sys.argv[1], "agent.pkl"), sys.argv[2:])
