@@ -45,6 +45,8 @@ class Operation(msgspec.Struct, omit_defaults=True):
     #: For an open: the bytes that the file keeps, and whether each write is synced.
     keeps: int = 0
     syncs: bool = False
+    #: It is opened for reading too, as a file must be that is written through memory.
+    may_be_mapped: bool = False
 
     @property
     def paths(self) -> list[str]:

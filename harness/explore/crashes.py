@@ -39,6 +39,8 @@ class Tried(msgspec.Struct):
     reason: str = ""
     #: The log of its trial, or of the trial that stands for it.
     log: Optional[str] = None
+    #: No real kill can stop a write through memory at a byte.
+    may_be_mapped: bool = False
 
     @property
     def failure(self) -> Optional[str]:
@@ -92,7 +94,10 @@ class Crashes(msgspec.Struct):
                 version = point.cut[0] if point.cut else point.place
                 size = log.size_of(version) if point.cut else 0
                 is_read = log.shape_of(version) in read
-                found.tried.append(Tried(point, size, is_read, point in chosen))
+                mapped = log.operations[version].may_be_mapped
+                found.tried.append(
+                    Tried(point, size, is_read, point in chosen, may_be_mapped=mapped)
+                )
         return found
 
     def waiting(self) -> list[Tried]:
@@ -129,7 +134,7 @@ def _in_order(tried: list[Tried]) -> list[Tried]:
     """
     chosen = [each for each in tried if each.is_chosen]
     halves = (each for each in chosen if each.is_read and each.point.cut and each.point.cut[1])
-    first = max(halves, key=lambda each: each.size, default=None)
+    first = max(halves, key=lambda each: (not each.may_be_mapped, each.size), default=None)
     chosen.reverse()
     return sorted(chosen, key=lambda each: (each is not first, each.point.save))
 

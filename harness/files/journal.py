@@ -194,7 +194,8 @@ def _opening(change: Change) -> Operation | None:
         keeps = 0 if change.flags & os.O_TRUNC else status.st_size
     appends = change.flags & os.O_APPEND and not change.flags & os.O_TRUNC
     kind, syncs = kinds.APPEND if appends else kinds.OPEN, bool(change.flags & _SYNCING)
-    return Operation(kind, change.path, keeps=keeps, syncs=syncs)
+    may_be_mapped = bool(change.flags & os.O_RDWR)
+    return Operation(kind, change.path, keeps=keeps, syncs=syncs, may_be_mapped=may_be_mapped)
 
 
 def _is_folder(path: str) -> bool:

@@ -273,3 +273,16 @@ def test_a_power_cut_takes_what_is_neither_synced_nor_old(synced, now, kept):
 )
 def test_a_pattern_names_a_file_or_its_folder_by_any_end_of_the_path(pattern, found):
     assert kinds.matches("/x/step-1/a.pt", pattern) == found
+
+
+@pytest.mark.parametrize(("mapped", "struck"), [(False, "buffer"), (True, "weights")])
+def test_the_real_kill_is_not_aimed_at_a_file_that_may_be_written_through_memory(mapped, struck):
+    story = Story()
+    for _ in range(4):
+        story.train().write("weights", 100).write("buffer", 9000).log[-1].may_be_mapped = mapped
+    log = story.ended()
+    crashes = Crashes.of(log, {own("weights"), own("buffer")})
+
+    crashes.plan_kills(log, OWN)
+
+    assert [kill.fault.rpartition("=")[2] for kill in crashes.kills] == [struck]
