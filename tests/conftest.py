@@ -6,6 +6,24 @@ import pytest
 
 from harness import cli
 
+#: Their tests start many whole runs, or many processes, by other means than `training_check`.
+SLOW = (
+    *("tests/cli/test_check", "tests/cli/test_explore", "tests/cli/test_resuming"),
+    *("tests/cli/test_secrets", "tests/run/test_leaves_nothing", "tests/advice/test_any_script"),
+    *("tests/files/test_commands", "tests/files/test_stopping", "tests/guard/test_buckets"),
+    "tests/corpus/test_corpus.py::test_the_verdict_is_the_truth",
+)
+#: These whole runs are short, and stay among the quick tests.
+QUICK = ("tests/scripts/test_writers",)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        starts_a_run = "training_check" in item.fixturenames or item.nodeid.startswith(SLOW)
+        if starts_a_run and not item.nodeid.startswith(QUICK):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture
 def training_check(training_check):
