@@ -89,6 +89,14 @@ def test_so_is_an_older_checkpoint(control):
     assert "older checkpoint than /run/16.pt" in result.reason
 
 
+@pytest.mark.parametrize(("later", "verdict"), [(0, "recovered"), (2, "regressed")])
+def test_unless_another_ranks_part_of_the_newer_one_is_torn(control, later, verdict):
+    story = Learner(control, restart=1).learn(4).train(later)
+    story.add("writing", save="other", path="/run/part.pt", pid=story.pid + 50)
+
+    assert story.restart(8).learn(20).verdict == verdict
+
+
 @pytest.mark.parametrize(
     "newer", [("/run/20.pt", False), ("/run/best.pt",), ("/run/policy.onnx", True, 20)]
 )

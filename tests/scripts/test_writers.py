@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.evidence import Evidence
 from harness.files.protection import PYTHON_WRITERS, on_this_host
+from harness.run import stored
 
 sees_every_writer = pytest.mark.skipif(
     sys.platform != "linux" or on_this_host()[0] == PYTHON_WRITERS,
@@ -54,6 +56,15 @@ def test_a_save_is_whole_only_with_all_its_shards(check, way, size):
     events = map(json.loads, Path(result.history).read_bytes().splitlines())
     saves = [each for each in events if each["event"] == "saved" and "step-" in each["paths"][0]]
     assert [each["size"] for each in saves] == [size] * 3
+
+
+@sees_every_writer
+def test_a_save_whose_write_was_failed_from_outside_is_not_whole(check):
+    result, _ = check("disk-full:at=2,offset=1kB,path=episode.pkl", "in-place")
+
+    saves = Evidence.of(stored.read(Path(result.history).parent)).torn_saves()
+    assert [Path(each.paths[-1]).name for each in saves] == ["episode.pkl"]
+    assert (result.verdict, "left torn" in result.reason) == ("crashed", True)
 
 
 @sees_every_writer

@@ -295,9 +295,17 @@ def passed_over(evidence: Evidence, resume: Resume) -> Save | None:
                 newer
                 and (taken.ended or 0.0) < save.began < resume.start.t
                 and _can_stand_for(save, taken, evidence.struck)
+                and not _lacks_a_part(evidence, save, taken)
             ):
                 return save
     return None
+
+
+def _lacks_a_part(evidence: Evidence, save: Save, earlier: Save) -> bool:
+    """Whether another rank's part of it was torn: one begun nearer to it than any other save."""
+    near = (save.began - earlier.began) / 2
+    others = (torn for torn in evidence.torn_saves() if torn.pid != save.pid)
+    return any(abs(torn.began - save.began) < near for torn in others)
 
 
 def _can_stand_for(save: Save, other: Save, struck: float) -> bool:

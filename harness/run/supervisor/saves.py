@@ -56,6 +56,7 @@ class Saves:
         self._files, self._counts = files, counts
         self._recorder, self._on_whole, self._run_is_over = recorder, on_whole, run_is_over
         self._writers: dict[str, psutil.Process | None] = {}
+        self._failed: set[str] = set()
         #: Once the run has ended: those that wait to begin a save. None when they need not.
         self._waiting: list[messages.Writing] | None = []
         self._own = str(own_folder(recorder.folder))
@@ -103,6 +104,11 @@ class Saves:
         unread = role == UNREAD or (inside and role == BESIDE)
         self._recorder.record(events.Cut(path, unread, untouched=list(self._untouched.values())))
 
+    def fail(self, pid: int) -> None:
+        """A write of this process is about to be failed, which its observer cannot see."""
+        writers = self._writers.items()
+        self._failed.update(name for name, writer in writers if writer and writer.pid == pid)
+
     def _writing(self, message: messages.Writing) -> None:
         evidence, name = self._recorder.evidence, message.save
         if not self._files.may_save(message):
@@ -127,10 +133,11 @@ class Saves:
 
     def _whole_save(self, message: messages.Saved) -> None:
         self._over(message.save)
-        self._whole(msgspec.convert(msgspec.structs.asdict(message), events.Saved))
+        if message.save not in self._failed:
+            self._whole(msgspec.convert(msgspec.structs.asdict(message), events.Saved))
 
     def _unsaved(self, message: messages.Unsaved) -> None:
-        if (named := self._over(message.save)) and not message.failed:
+        if (named := self._over(message.save)) and not (message.failed or message.save in self._failed):
             # Another program has moved its draft into place.
             self._whole(self._saved(message.save, named))
 

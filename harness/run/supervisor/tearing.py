@@ -211,6 +211,7 @@ class Tears:
             nonlocal answer
             self._saves.cut(path, inside)
             if isinstance(fault, DiskFull):
+                self._saves.fail(pid)
                 self._injector.proved_at(strike, pid, f"writing {path} failed with ENOSPC", where)
                 answer = errno.ENOSPC
                 answered.set()
