@@ -110,6 +110,33 @@ def test_what_comes_and_goes_is_none(seed):
     )
 
 
+@pytest.mark.parametrize(("sample", "found"), [("episode", ["rate"]), ("sample", [])])
+def test_a_number_that_wanders_is_one_if_no_episode_begins_at_its_start(sample, found):
+    draw = random.Random(0)
+
+    restart = restart_of(
+        resets=9,
+        sample=sample,
+        weights=kept,
+        rate=lambda age, second: number(draw.random() if age else 0.5),
+        score=lambda age, second: number(0 if age in set(AGES) - {SAVED} else draw.random()),
+    )
+
+    suspected = compare(restart).suspects
+    assert [(name, parts[0].wanders) for name, parts in suspected.items()] == [
+        (name, True) for name in found
+    ]
+
+
+def test_a_table_that_was_small_at_the_start_stands_for_the_weights():
+    def contents(age, second):
+        return array(age + SAVED * second) if age > 5 or second else None
+
+    table = {"q": lambda age, second: size(1 + age + SAVED * second), "q[:]": contents}
+
+    assert [each.name for each in compare(restart_of(**table)).arrays] == ["q[:]"]
+
+
 def test_what_starts_anew_with_each_episode_is_none_however_slow():
     beginnings = set(AGES) - {SAVED}
 

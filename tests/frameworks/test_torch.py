@@ -7,6 +7,8 @@ import pytest
 from harness.frameworks.torch import hooks, state, updates
 from harness.frameworks.torch.fingerprints import fingerprint
 from harness.observer import link, wire
+from harness.observer.state import variables
+from harness.observer.state.putting_back import put_back
 
 pytestmark = [
     pytest.mark.smoke,
@@ -184,3 +186,15 @@ def test_a_rank_that_no_launcher_started_is_known_from_its_process_group(torch, 
         assert (before, link.rank()) == (None, "0")
     finally:
         groups.destroy_process_group()
+
+
+def test_whether_a_layer_is_frozen_is_a_variable_that_can_be_put_back(torch):
+    layer = torch.nn.Linear(2, 2).requires_grad_(False)
+    inside = {
+        each.name: each for each in variables._inside(variables.Variable("trunk", layer, {}, 0))
+    }
+
+    put_back(inside["trunk.requires_grad"], True)
+
+    assert inside["trunk.requires_grad"].value is False
+    assert [each.requires_grad for each in layer.parameters()] == [True, True]

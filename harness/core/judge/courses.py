@@ -101,7 +101,9 @@ class Course:
         value = snapshot.values.get(self.name)
         if value and len(value.numbers) == len(self.saved):
             return value.numbers
-        return [0.0] * len(self.saved) if self.unset_owner(snapshot) else None
+        # The contents of a container are sampled as one only once it has grown large.
+        is_small = self.name.endswith("[:]") and self.name.removesuffix("[:]") in snapshot.values
+        return [0.0] * len(self.saved) if is_small or self.unset_owner(snapshot) else None
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
         for name in self._names:
@@ -192,6 +194,13 @@ class Course:
         usual = statistics.median(math.dist(start, one) for one, _ in moves)
         away = sum(math.dist(start, each) > NEAR * usual for each in beginnings)
         return away >= max(REPEATS, len(beginnings) / 2)
+
+    def outlasts_episodes(self) -> bool:
+        """Whether no later episode begins with its first value, however quickly it moves."""
+        lives = (self._restart.old, self._restart.new)
+        later = [[each for each in life if each.moment == "episode"] for life in lives]
+        beginnings = [self._series(life[len(life) // 2 :]) for life in later]
+        return all(len(each) >= REPEATS and self.first not in each for each in beginnings)
 
     def _moves(self, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[tuple[Numbers, Numbers]]:
         found = ((self.at(one), self.at(other)) for one, other in pairs)

@@ -23,6 +23,8 @@ class Suspect(NamedTuple):
     when: str
     #: It never moves, and the restart gave it another value.
     constant: bool
+    #: It moves like noise, as a rate may that adapts, and the restart took it back to its start.
+    wanders: bool = False
 
 
 class Comparison(NamedTuple):
@@ -68,7 +70,7 @@ def compare(restart: Restart) -> Comparison:
         if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
     ]
     is_in_step = restart.saved.saved_itself and bool(arrays)
-    lost, restored, generators, doubtful = [], [], [], []
+    lost, restored, generators, doubtful, wandering = [], [], [], [], []
     for course in filter(lambda each: _can_last(each, restart), courses):
         if course.value.kind == "generator":
             repeats = course.now == course.first != course.saved and not course.value.alias
@@ -79,7 +81,10 @@ def compare(restart: Restart) -> Comparison:
             restored.append(course)
         elif restart.has_few_snapshots and _is_back_at_its_start(course):
             doubtful.append(Suspect(course, course.name, "start", False))
-    grouped = _grouped(_timed(lost, restart), restored)
+        elif is_in_step and _wanders(course):
+            wandering.append(Suspect(course, course.name, "start", False, wanders=True))
+    grouped = {each.target: [each] for each in wandering}
+    grouped.update(_grouped(_timed(lost, restart), restored))
     others = {each.target: [each] for each in doubtful if each.target not in grouped}
     return Comparison(len(courses), {**grouped, **others}, restored, generators, list(others))
 
@@ -87,6 +92,12 @@ def compare(restart: Restart) -> Comparison:
 def _is_back_at_its_start(course: Course) -> bool:
     is_back = course.value.kind in _SINGLE and course.now == course.first != course.saved
     return is_back and course.may_build_up() and not course.is_set_up()
+
+
+def _wanders(course: Course) -> bool:
+    is_back = course.value.kind == "number" and course.now == course.first != course.saved
+    is_own = course.value.within != "env" and not course.starts_unset()
+    return is_back and is_own and not course.is_set_up() and course.outlasts_episodes()
 
 
 def _came_back(course: Course) -> bool:

@@ -41,12 +41,12 @@ def lost(evidence: Evidence) -> list[Variable]:
 
 
 def _is_known_to_matter(variable: Variable) -> bool:
-    is_familiar = familiar_names.part_of(variable) is not None and not variable.constant
+    is_familiar = familiar_names.part_of(variable) is not None and variable.builds_up
     return variable.kind == "model" or is_familiar
 
 
 def _built_up_arrays(variables: list[Variable]) -> list[Variable]:
-    return [each for each in variables if each.kind == "array" and not each.constant]
+    return [each for each in variables if each.kind == "array" and each.builds_up]
 
 
 def from_scratch(evidence: Evidence) -> bool:
@@ -67,10 +67,9 @@ def stands_for_a_learner(evidence: Evidence) -> bool:
 
 
 def _untried(evidence: Evidence) -> list[Variable]:
-    """A constant may as well be a process id, so one that was not tried is no news."""
     tried = _tried(evidence)
     told = {*tried.proved, *tried.harmless, *tried.seeds, *(each.name for each in lost(evidence))}
-    return [each for each in _suspects(evidence) if each.name not in told and not each.constant]
+    return [each for each in _suspects(evidence) if each.name not in told and each.builds_up]
 
 
 def _is_allowed(name: str, evidence: Evidence) -> bool:
@@ -198,13 +197,14 @@ def figures(evidence: Evidence) -> dict[str, Any]:
         "unread": compared.unread,
     }
     # A loss may show only after the updates that were compared.
-    difference = compared.difference if compared and (compared.difference or not gone) else None
+    can_tell = compared and (compared.difference or not (gone or known))
+    difference = compared.difference if compared and can_tell else None
     return {
         "lost": known + found,
         "reset": [
             {**shown(each), "tried": each.name in tried.harmless}
             for each in others
-            if not (each.constant or any(_is_a_copy(each, other) for other in gone))
+            if each.builds_up and not any(_is_a_copy(each, other) for other in gone)
         ],
         "compared": told,
         "identical": None if difference is None else not difference,

@@ -26,7 +26,6 @@ def to_keep(value: Any) -> Any:
 def put_back(variable: Variable, saved: Any) -> None:
     """In place where that can be done, as others may hold the same object."""
     now = variable.value
-    holder: Any = getattr(variable.owner, "value", None)
     same_shape = getattr(now, "shape", None) == getattr(saved, "shape", ())
     if values.is_a(now, "torch.optim", "Optimizer"):
         now.load_state_dict(saved)
@@ -43,8 +42,6 @@ def put_back(variable: Variable, saved: Any) -> None:
     elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
         now.clear()
         (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
-    elif variable.key == "training" and values.is_a(holder, "torch.nn", "Module"):
-        holder.train(saved)
     else:
         _bind(variable, saved)
 
@@ -76,9 +73,19 @@ def _bind(variable: Variable, saved: Any) -> None:
         items = [*owner.value[:key], saved, *owner.value[key + 1 :]]
         _bind(owner, getattr(type(owner.value), "_make", tuple)(items))
     elif values.is_a(owner.value, "torch.nn", "Module"):
-        setattr(owner.value, key, saved)
+        _set_in_a_module(owner.value, key, saved)
     else:
         object.__setattr__(owner.value, key, saved)
+
+
+def _set_in_a_module(module: Any, name: str, saved: Any) -> None:
+    if name == "training":
+        module.train(saved)
+    elif name == "requires_grad":
+        for parameter in values.parameters_of(module):
+            parameter.requires_grad_(saved)
+    else:
+        setattr(module, name, saved)
 
 
 def _difference(saved: Any, now: Any) -> int:

@@ -137,7 +137,8 @@ class Saves:
             self._whole(msgspec.convert(msgspec.structs.asdict(message), events.Saved))
 
     def _unsaved(self, message: messages.Unsaved) -> None:
-        if (named := self._over(message.save)) and not (message.failed or message.save in self._failed):
+        has_failed = message.failed or message.save in self._failed
+        if (named := self._over(message.save)) and not has_failed:
             # Another program has moved its draft into place.
             self._whole(self._saved(message.save, named))
 
