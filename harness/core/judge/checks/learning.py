@@ -44,12 +44,12 @@ def check(case: Case) -> CheckResult:
         return variables.result(evidence, "training resumed with its arrays as they were saved")
     if variables.lost(evidence) and (found_lost := variables.result(evidence, "")).row:
         return found_lost
-    if doubt := _unseen(case) or _untraced(case, found, again) or _untold(unknown):
-        return doubt
-    if not (again and any(resume.leads for resume in found)):
-        return _NO_RESTART
+    doubt = _unseen(case) or _untraced(case, found, again) or _untold(unknown)
+    if (doubt and not doubt.excused) or not (again and any(resume.leads for resume in found)):
+        return doubt or _NO_RESTART
     allowed = f", but for {', '.join(loss.name for loss in lost)}" * bool(lost)
-    return variables.result(evidence, f"training resumed with every part as it was saved{allowed}")
+    rest = variables.result(evidence, f"training resumed with every part as it was saved{allowed}")
+    return doubt if doubt and rest.status == "passed" else rest
 
 
 def _unseen(case: Case) -> CheckResult | None:
