@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -91,8 +92,8 @@ def compare(home: Path, turns: int) -> int:
     bare, observed = (json.loads((folder / f"{side}.json").read_bytes()) for side in SIDES)
     for place, clock in enumerate(("time", "processor time")):
         # In the first turns, one side may still be starting.
-        more = [one[place] / other[place] - 1 for one, other in zip(observed[2:], bare[2:])]
-        mean, error = statistics.mean(more), statistics.stdev(more) / len(more) ** 0.5
+        more = [math.log(x[place] / y[place]) for x, y in zip(observed[2:], bare[2:])]
+        mean, error = math.expm1(statistics.mean(more)), statistics.stdev(more) / len(more) ** 0.5
         print(f"an observed iteration takes {mean:.1%} more {clock}, give or take {error:.1%}")
     return int(mean >= TARGET)
 
