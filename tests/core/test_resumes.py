@@ -213,6 +213,21 @@ def test_a_load_with_no_update_since_the_save_is_still_compared(control, holder,
     assert story.learn(20).verdict == verdict
 
 
+@pytest.mark.parametrize(("generators", "status"), [([], "not checked"), (["key"], "warning")])
+def test_a_part_that_cannot_be_told_hides_no_warning(generators, status):
+    class Noisy(Learner):
+        def show(self, moment, parts, **fields):
+            level = 0 if moment == "start" or self.done % 2 else 9
+            noise = {"module:noise": {"moves": "drift", "level": level}}
+            return super().show(moment, {**parts, **noise}, **fields)
+
+    story = Noisy(Noisy().learn(40), restart=1).learn(5).restart(16).learn(2)
+    story.add("compared", process="driver", values=9, restored=1, exactly=1, generators=generators)
+
+    result = story.learn(20).result
+    assert (result.verdict, statuses(result)["learning"]) == ("recovered", status)
+
+
 def test_a_second_trial_whose_first_update_follows_the_fault_did_not_start_from_scratch(control):
     story = struck(control)
     for name in ("first", "second"):

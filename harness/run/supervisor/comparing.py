@@ -48,6 +48,7 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
     loaded = {load.path for load in evidence.all(events.Loading)}
     unread = [save for save in evidence.whole_saves() if not any(map(save.holds, loaded))]
     courses = (part.course for parts in own.suspects.values() for part in parts)
+    kept = _worth_listing([each for each in own.restored if each.at(restart.new[0])])
     event = events.Compared(
         process=saver,
         other_processes=list(found)[1:],
@@ -56,7 +57,7 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
         restored=len(own.arrays),
         exactly=sum(each.now == each.saved for each in own.arrays),
         suspects=list(described.values()),
-        kept=[_variable(each.name, [each], restart) for each in _worth_listing(own.restored)],
+        kept=[_variable(each.name, [each], restart) for each in kept],
         generators=list(dict.fromkeys(name for x in found.values() for name in x.generators)),
         doubtful=list(dict.fromkeys(name for x in found.values() for name in x.doubtful)),
         difference=suspects.first_difference(restart, own),
