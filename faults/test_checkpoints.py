@@ -24,7 +24,9 @@ def test_a_resume_keeps_the_kl_coefficient_only_with_the_guard(training_check, s
 
     bare = training_check(scenario=scenario, runners=0)
     assert bare.verdict == "regressed"
-    assert [part["name"] for part in bare.lost] == ["parameter:kl_coeff"]
+    drops_moments = workload.ray_version().startswith("2.51.") and "torch" in bare.versions
+    lost = ["optimizer"] * drops_moments + ["parameter:kl_coeff"]
+    assert [part["name"] for part in bare.lost] == lost
     [remedy] = [each for each in bare.remedies if each["for"] == ["parameter:kl_coeff"]]
     assert "config = guard(config)" in remedy["text"]
 

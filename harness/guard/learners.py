@@ -37,6 +37,8 @@ def read(learner: Any) -> dict[str, Any]:
 
 
 def write(learner: Any, state: dict[str, Any], steps: int) -> None:
+    for optimizer in learner._named_optimizers.values():
+        attach_state(optimizer)
     for key, parameter in _loose_parameters(learner).items():
         if (value := state["parameters"].get(key)) is not None:
             parameter.data.copy_(parameter.new_tensor(value))
@@ -51,6 +53,12 @@ def write(learner: Any, state: dict[str, Any], steps: int) -> None:
         learner._learner_connector.set_state(state["connector"])
     _wind_schedules(learner, steps)
     _write_lr_schedulers(learner, state["lr_schedulers"])
+
+
+def attach_state(optimizer: Any) -> None:
+    """Ray 2.51 loads the parameters' numbers as tensors, so torch finds no owner for any moment."""
+    if any(isinstance(key, int) for key in optimizer.state):
+        optimizer.load_state_dict(optimizer.state_dict())
 
 
 def _loose_parameters(learner: Any) -> dict[tuple[str, int], Any]:

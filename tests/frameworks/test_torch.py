@@ -6,6 +6,7 @@ import pytest
 
 from harness.frameworks.torch import hooks, state, updates
 from harness.frameworks.torch.fingerprints import fingerprint
+from harness.guard.learners import attach_state
 from harness.observer import link, wire
 from harness.observer.state import variables
 from harness.observer.state.putting_back import put_back
@@ -198,3 +199,17 @@ def test_whether_a_layer_is_frozen_is_a_variable_that_can_be_put_back(torch):
 
     assert inside["trunk.requires_grad"].value is False
     assert [each.requires_grad for each in layer.parameters()] == [True, True]
+
+
+def test_the_guard_gives_moments_that_were_loaded_with_no_owner_to_their_parameters(torch):
+    weights = torch.nn.Parameter(torch.ones(3))
+    optimizer, weights.grad = torch.optim.Adam([weights]), torch.ones(3)
+    optimizer.step()
+    saved = optimizer.state_dict()
+    saved["param_groups"][0]["params"] = [torch.tensor(0)]
+    optimizer.load_state_dict(saved)
+    assert weights not in optimizer.state
+
+    attach_state(optimizer)
+
+    assert optimizer.state[weights]["step"] == 1
