@@ -101,7 +101,6 @@ def test_what_comes_and_goes_is_none(seed):
         noise=lambda age, second: Value("array", [draw.gauss(0, 1) for _ in range(8)]),
         cache=lambda age, second: size(3 * (age > 0)),
         clock=lambda age, second: Value("clock", [age + 1000 * second]),
-        worked_out=lambda age, second: number(age and age + SAVED * second),
         restored=lambda age, second: number(age + SAVED * second),
         synced_a_step_early=lambda age, second: array(
             SAVED + age // 150 * 150 if second else max(0, SAVED - 1 + (age - SAVED) // 150 * 150)
@@ -123,9 +122,17 @@ def test_a_number_that_wanders_is_one_if_no_episode_begins_at_its_start(sample, 
     )
 
     suspected = compare(restart).suspects
-    assert [(name, parts[0].wanders) for name, parts in suspected.items()] == [
+    assert [(name, parts[0].is_passing) for name, parts in suspected.items()] == [
         (name, True) for name in found
     ]
+
+
+def test_a_number_that_the_first_update_works_out_counts_only_if_it_is_proved():
+    restart = restart_of(
+        weights=kept, alpha=lambda age, second: number(age and age + SAVED * second)
+    )
+
+    assert [part.is_passing for part in compare(restart).suspects["alpha"]] == [True]
 
 
 def test_a_table_that_was_small_at_the_start_stands_for_the_weights():

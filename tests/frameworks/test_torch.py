@@ -195,10 +195,10 @@ def test_whether_a_layer_is_frozen_is_a_variable_that_can_be_put_back(torch):
         each.name: each for each in variables._inside(variables.Variable("trunk", layer, {}, 0))
     }
 
-    put_back(inside["trunk.requires_grad"], True)
+    put_back(inside["trunk.weight.requires_grad"], True)
 
-    assert inside["trunk.requires_grad"].value is False
-    assert [each.requires_grad for each in layer.parameters()] == [True, True]
+    assert inside["trunk.weight.requires_grad"].value is False
+    assert [each.requires_grad for each in layer.parameters()] == [True, False]
 
 
 def test_the_guard_gives_moments_that_were_loaded_with_no_owner_to_their_parameters(torch):

@@ -23,8 +23,8 @@ class Suspect(NamedTuple):
     when: str
     #: It never moves, and the restart gave it another value.
     constant: bool
-    #: It moves like noise, as a rate may that adapts, and the restart took it back to its start.
-    wanders: bool = False
+    #: It is back at its first value, but soon leaves that, as noise or a cache would.
+    is_passing: bool = False
 
 
 class Comparison(NamedTuple):
@@ -70,7 +70,7 @@ def compare(restart: Restart) -> Comparison:
         if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
     ]
     is_in_step = restart.saved.saved_itself and bool(arrays)
-    lost, restored, generators, doubtful, wandering = [], [], [], [], []
+    lost, restored, generators, doubtful, passing = [], [], [], [], []
     for course in filter(lambda each: _can_last(each, restart), courses):
         if course.value.kind == "generator":
             repeats = course.now == course.first != course.saved and not course.value.alias
@@ -81,9 +81,9 @@ def compare(restart: Restart) -> Comparison:
             restored.append(course)
         elif restart.has_few_snapshots and _is_back_at_its_start(course):
             doubtful.append(Suspect(course, course.name, "start", False))
-        elif is_in_step and _wanders(course):
-            wandering.append(Suspect(course, course.name, "start", False, wanders=True))
-    grouped = {each.target: [each] for each in wandering}
+        elif is_in_step and _is_back_for_a_moment(course):
+            passing.append(Suspect(course, course.name, "start", False, is_passing=True))
+    grouped = {each.target: [each] for each in passing}
     grouped.update(_grouped(_timed(lost, restart), restored))
     others = {each.target: [each] for each in doubtful if each.target not in grouped}
     return Comparison(len(courses), {**grouped, **others}, restored, generators, list(others))
@@ -94,10 +94,13 @@ def _is_back_at_its_start(course: Course) -> bool:
     return is_back and course.may_build_up() and not course.is_set_up()
 
 
-def _wanders(course: Course) -> bool:
+def _is_back_for_a_moment(course: Course) -> bool:
     is_back = course.value.kind == "number" and course.now == course.first != course.saved
     is_own = course.value.within != "env" and not course.starts_unset()
-    return is_back and is_own and not course.is_set_up() and course.outlasts_episodes()
+    if not (is_back and is_own) or course.saved == course.first_later:
+        return False
+    # One that the first update works out again may have been used by then.
+    return course.builds_up() if course.is_set_up() else course.outlasts_episodes()
 
 
 def _came_back(course: Course) -> bool:

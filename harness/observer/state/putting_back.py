@@ -81,9 +81,8 @@ def _bind(variable: Variable, saved: Any) -> None:
 def _set_in_a_module(module: Any, name: str, saved: Any) -> None:
     if name == "training":
         module.train(saved)
-    elif name == "requires_grad":
-        for parameter in values.parameters_of(module):
-            parameter.requires_grad_(saved)
+    elif name.endswith(".requires_grad"):
+        getattr(module, name.partition(".")[0]).requires_grad_(saved)
     else:
         setattr(module, name, saved)
 

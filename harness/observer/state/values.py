@@ -73,13 +73,6 @@ def container_of(value: Any) -> Any:
     return next((each for each in CONTAINERS if issubclass(type(value), each)), None)
 
 
-def parameters_of(module: Any) -> list[Any]:
-    """A torch module's own, without those of the modules in it."""
-    held = vars(module).get("_parameters")
-    found = list(dict.values(held)) if isinstance(held, dict) else []
-    return [each for each in found if type(each).__name__ == "Parameter"]
-
-
 def count_of(counter: Any) -> float:
     """The next value of an `itertools.count`, which tells it in no other way."""
     return float(repr(counter)[len("count(") : -1].partition(",")[0])

@@ -188,8 +188,9 @@ def _inside(outer: Variable) -> list[Variable]:
     items = [] if outer.is_too_large else list(_items_of(value, is_module))
     if is_module and not values.is_a(getattr(outer.owner, "value", None), "torch.nn", "Module"):
         items.append((".training", "training", vars(value).get("training")))
-    if is_module and (own := values.parameters_of(value)):
-        items.append((".requires_grad", "requires_grad", any(each.requires_grad for each in own)))
+    for _, name, item in items.copy() if is_module else ():
+        if type(item).__name__ == "Parameter":
+            items.append((f".{name}.requires_grad", f"{name}.requires_grad", item.requires_grad))
     found = []
     for suffix, key, item in items:
         if _may_hold_state(item):

@@ -104,7 +104,7 @@ def _lost(
     ):
         variable.after = suspects.level_of(shown, later)
     variable.where, variable.constant = lines.first_to(name), all(x.constant for x in parts)
-    variable.course, variable.wanders = [], all(x.wanders for x in parts)
+    variable.course, variable.is_passing = [], all(x.is_passing for x in parts)
     for life in (restart.old, restart.new):
         points = ((round(each.t, 3), suspects.level_of(shown, each)) for each in life)
         known = [(t, level) for t, level in points if level is not None]

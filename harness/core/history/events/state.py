@@ -59,13 +59,13 @@ class Variable(msgspec.Struct, omit_defaults=True):
     constant: bool = False
     #: Times, each with its level then: before the restart, and after it.
     course: list[list[tuple[float, float]]] = []
-    #: It moves like noise, and the restart took it back to its first value.
-    wanders: bool = False
+    #: It is back at its first value, but soon leaves that, as noise or a cache would.
+    is_passing: bool = False
 
     @property
     def builds_up(self) -> bool:
         """Any other may as well be a process id or the last loss, so only a proof makes it news."""
-        return not (self.constant or self.wanders)
+        return not (self.constant or self.is_passing)
 
 
 class WorseBest(msgspec.Struct):
