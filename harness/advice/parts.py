@@ -57,7 +57,7 @@ class Part(NamedTuple):
 
 
 def of_a_variable(scene: Scene, lost: events.Variable) -> Part:
-    name, made = lost.name.rpartition(":")[2], _binding_at(scene, lost)
+    name, made = as_python(lost.name.rpartition(":")[2]), _binding_at(scene, lost)
     if lost.kind in ("model", "optimizer") and "torch" in scene.frameworks:
         return Part(name, *BY_STATE_DICT, made)
     if not scene.written_by("torch") and not any(x.library == "torch" for x in scene.reads):
@@ -71,6 +71,11 @@ def of_a_variable(scene: Scene, lost: events.Variable) -> Part:
         whole = kind is not float and float(lost.before or 0).is_integer()
         return Part(name, f"{'int' if whole else 'float'}({{name}})", AS_IT_IS[1], made)
     return Part(name, *_AS_BYTES, made)
+
+
+def as_python(name: str) -> str:
+    """torch calls the first layer of `net` `net.0`, and a script has to call it `net[0]`."""
+    return re.sub(r"('[^']*')|\.(\d+)", lambda found: found[1] or f"[{found[2]}]", name)
 
 
 def _binding_at(scene: Scene, lost: events.Variable) -> Binding | None:

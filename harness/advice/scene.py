@@ -50,7 +50,8 @@ class Remedy(NamedTuple):
     example: str = ""
 
     def diff(self) -> str:
-        with contextlib.suppress(Unfit):
+        # A module may be registered under a name that Python cannot spell.
+        with contextlib.suppress(Unfit, SyntaxError):
             if self.mend:
                 self.mend(patch := Patch())
                 return patch.diff()

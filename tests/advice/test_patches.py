@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.advice.parts import as_python
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
@@ -239,3 +240,11 @@ def test_any_patch_for_any_script_of_the_corpus_is_python():
             if remedy["patch"]:
                 made += bool(ast.parse(pasted(path.read_text("utf-8"), remedy["text"])))
     assert made > 3
+
+
+@pytest.mark.parametrize(
+    ("name", "spelt"),
+    [("net.0.weight.requires_grad", "net[0].weight.requires_grad"), ("x['a.0'].1", "x['a.0'][1]")],
+)
+def test_a_layer_is_named_as_a_script_has_to_name_it(name, spelt):
+    assert as_python(name) == spelt
