@@ -19,7 +19,9 @@ from harness.run.recorder import HISTORY, LOG
 
 
 def new_folder(root: Path, plan: Plan) -> Path:
-    words = " ".join(filter(None, [plan.name[:48], plan.workload.profile]))
+    # A script may search its whole path for the name that a fault's `path` has, such as `step-`.
+    name = re.sub(r"\bpath=[^,\s]*", "", plan.name)
+    words = " ".join(filter(None, [name[:48], plan.workload.profile]))
     stem = "-".join(re.findall(r"[a-z0-9]+", words.lower())) or "run"
     try:
         root.mkdir(parents=True, exist_ok=True)

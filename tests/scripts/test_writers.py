@@ -47,6 +47,7 @@ def test_a_path_finds_the_draft_that_is_later_given_that_name(check):
 
     assert result.proofs[0].endswith(f"1000 bytes into {folder / 'episode.new'}")
     assert (result.verdict, result.updates_lost) == ("recovered", 10)
+    assert "episode" not in folder.parent.name
 
 
 @pytest.mark.parametrize(("way", "size"), [("few-shards", 100), ("many-shards", 5000)])
