@@ -1,4 +1,4 @@
-"""For a driver that applies a remedy: a file that is whole before it has its name."""
+"""For the drivers that apply a remedy: a file that is whole before it has its name."""
 
 import contextlib
 import os
