@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from harness.core.history import events
+from harness.inject import capabilities
 from harness.run import stored
 from harness.run.supervisor import startup
 
@@ -37,6 +38,8 @@ def test_loading_and_a_connection_show_but_not_the_one_to_the_harness():
             child.stdin.write(b"\n")
 
     assert after.memory - before.memory >= 45
+    if lack := capabilities.missing("socket-owner"):
+        pytest.skip(lack)
     assert (before.connected, after.connected, ours.connected) == (False, True, False)
 
 
