@@ -82,6 +82,18 @@ def test_a_save_that_is_under_way_at_the_end_is_not_blamed_as_torn(control):
     assert [check["problem"] for check in result.checks if "problem" in check] == ["resume"]
 
 
+def test_an_optimizer_that_is_read_before_it_is_loaded_was_not_saved_so(control):
+    class Prepared(Learner):
+        def show(self, moment, parts, **fields):
+            if moment == "start" and self.done:
+                super().show("save", parts_at(self.done, optimizer=0))
+            return super().show(moment, parts, **fields)
+
+    story = Prepared(control, restart=2).learn(5).restart(16).learn(1).restart(16)
+
+    assert story.learn(30).result.lost == []
+
+
 def test_so_is_an_older_checkpoint(control):
     result = struck(control).restart(8).learn(20).result
 

@@ -188,7 +188,7 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
     for name in ("weights", "optimizer"):
         # A run with fixed seeds comes to the same state in each life. The earliest life made it.
         if same := [snapshot for snapshot in earlier if _same(name, start, snapshot)]:
-            origin = max(same, key=functools.partial(_nearness, start))
+            origin = max(same, key=functools.partial(_nearness, evidence, start))
             untrained = _same("weights", origin, earlier[0])
             # Before it trains, a script may write a checkpoint, or only its settings.
             saved_since = any(x.moment == "save" and x not in same for x in earlier)
@@ -201,10 +201,14 @@ def _traced(evidence: Evidence, resume: Resume) -> Resume:
     return attrs.evolve(resume, from_scratch=start.new and not _outlived(evidence, resume))
 
 
-def _nearness(start: State, snapshot: State) -> tuple[bool, bool, float]:
+def _nearness(evidence: Evidence, start: State, snapshot: State) -> tuple[bool, bool, bool, float]:
     """Of snapshots with the same weights, the one that a component has most likely come from."""
     own_load = snapshot.moment == "load" and snapshot.component == start.component
-    return own_load or snapshot.moment == "save", snapshot.moment in ("save", "load"), snapshot.t
+    # A library may ask a new optimizer for its state before it loads that, which is no save.
+    earlier = [each for each in evidence.snapshots[snapshot.component] if each.t <= snapshot.t]
+    has_worked = own_load or _last_at_work(earlier) > -math.inf
+    moments = own_load or snapshot.moment == "save", snapshot.moment in ("save", "load")
+    return (*moments, has_worked, snapshot.t)
 
 
 def _by_its_load(evidence: Evidence, resume: Resume, earlier: list[State]) -> Resume:
