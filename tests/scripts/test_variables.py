@@ -45,8 +45,9 @@ def test_a_save_that_no_step_follows_is_compared_too(training_check, script):
     result = training_check("preempt:at=500,after=save", command=command, restart=1, hold="2s")
 
     saved = next(each["before"] for each in result.lost if each["name"] == "agent.memory")
-    steps = [e for e in stored.read(Path(result.history).parent) if isinstance(e, events.Steps)]
-    launches = Evidence.of(stored.read(Path(result.history).parent)).all(events.Launched)
+    history = stored.read(Path(result.history).parent)
+    steps = [each for each in history if isinstance(each, events.Steps)]
+    launches = Evidence.of(history).all(events.Launched)
     assert saved == sum(sum(each.counts.values()) for each in steps if each.t < launches[1].t)
 
 

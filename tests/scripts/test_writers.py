@@ -1,13 +1,13 @@
 """A checkpoint is what a restart reads, whatever it is called and whoever writes it."""
 
 import importlib.util
-import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from harness.core.evidence import Evidence
+from harness.core.history import events
 from harness.files.protection import PYTHON_WRITERS, on_this_host
 from harness.run import stored
 
@@ -54,9 +54,8 @@ def test_a_path_finds_the_draft_that_is_later_given_that_name(check):
 def test_a_save_is_whole_only_with_all_its_shards(check, way, size):
     result, _ = check("kill:on=update,at=35", way, restart=0)
 
-    events = map(json.loads, Path(result.history).read_bytes().splitlines())
-    saves = [each for each in events if each["event"] == "saved" and "step-" in each["paths"][0]]
-    assert [each["size"] for each in saves] == [size] * 3
+    saves = Evidence.of(stored.read(Path(result.history).parent)).all(events.Saved)
+    assert [each.size for each in saves if "step-" in each.paths[0]] == [size] * 3
 
 
 @sees_every_writer
