@@ -18,6 +18,12 @@ if sys.platform != "win32":
     import fcntl
     import resource
 
+_WINE = False
+if sys.platform == "win32":
+    from harness.system import wine
+
+    _WINE = bool(wine.version())
+
 _WINDOWS = sys.platform == "win32"
 _LINUX = sys.platform == "linux"
 _SIOCOUTQNSD = 0x894B
@@ -36,11 +42,7 @@ MOST_WATCHED = 512 if _WINDOWS else sys.maxsize
 
 #: Seconds for which a port must stay closed before a client hears that it is. Windows answers the
 #: RST with further SYNs for 2 s (Microsoft's KB 175523), while Wine uses Linux's sockets.
-REFUSAL_TIME = 0.0
-if sys.platform == "win32":
-    from harness.system import wine
-
-    REFUSAL_TIME = 0.0 if wine.version() else 2.5
+REFUSAL_TIME = 2.5 if _WINDOWS and not _WINE else 0.0
 
 _private: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
@@ -188,6 +190,9 @@ def serves_on(process: psutil.Process, port: int) -> bool:
 
 
 def _sockets(process: psutil.Process) -> list[Any]:
+    if _WINE:
+        # Wine names no owners, and holds up all our threads for seconds as it looks for them.
+        return []
     # psutil 6 renamed this.
     listing = getattr(process, "net_connections", None) or process.connections  # type: ignore[attr-defined,unused-ignore]
     return list(listing("tcp"))

@@ -34,7 +34,6 @@ def test_loading_and_a_connection_show_but_not_the_one_to_the_harness():
             child.stdin.write(b"\n")
             child.stdout.readline()
             after, ours = (startup.usage_of(tree, own_port) for own_port in (0, port))
-            assert not startup.usage_of(tree, own_port=None).connected
             child.stdin.write(b"\n")
 
     assert after.memory - before.memory >= 45

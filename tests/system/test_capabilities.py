@@ -2,13 +2,14 @@
 
 import sys
 
+import psutil
 import pytest
 
 from harness.core.errors import UsageError
 from harness.core.faults import KINDS
 from harness.inject import capabilities, host
 from harness.inject.capabilities import missing
-from harness.system import native
+from harness.system import native, sockets
 
 
 @pytest.fixture
@@ -62,3 +63,13 @@ def test_a_trial_makes_its_fault_by_the_code_that_runs_use(monkeypatch):
 def test_a_typo_gets_the_nearest_name():
     with pytest.raises(UsageError, match="low-memory"):
         missing("low-memroy")
+
+
+def test_sockets_are_not_listed_where_that_would_name_no_owner(monkeypatch):
+    """Under Wine that takes seconds after a busy test, and the proxy stands still meanwhile."""
+    if "Wine" not in native.describe_host():
+        pytest.skip("needs Wine")
+    monkeypatch.setattr(psutil.Process, "net_connections", lambda *_: pytest.fail("it asked"))
+
+    assert capabilities.missing("socket-owner")
+    assert not sockets.serves_on(psutil.Process(), 1)

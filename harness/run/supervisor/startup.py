@@ -15,7 +15,6 @@ from pathlib import Path
 import psutil
 
 from harness.core.history import events
-from harness.core.thresholds import LONG_START
 from harness.run.recorder import Recorder
 from harness.run.sources import Sources
 from harness.run.supervisor.inbox import Inbox
@@ -32,9 +31,7 @@ def watch(recorder: Recorder, inbox: Inbox, sources: Sources, own_port: int) -> 
             time.sleep(_EVERY)
             if evidence.first_step is not None or evidence.end:
                 return
-            # To list sockets can hold up this process, and so its proxy, for seconds under Wine.
-            is_long = recorder.clock() > LONG_START - 2 * _EVERY
-            event = usage_of(native.descendants(os.getpid()), own_port if is_long else None)
+            event = usage_of(native.descendants(os.getpid()), own_port)
             # With a library that can show progress, the script is waited for anyway.
             if not evidence.all(events.Library):
                 event.may_import = _may_import(evidence.plan.workload.command, sources)
@@ -43,15 +40,14 @@ def watch(recorder: Recorder, inbox: Inbox, sources: Sources, own_port: int) -> 
     threading.Thread(target=until_it_trains, daemon=True).start()
 
 
-def usage_of(processes: list[psutil.Process], own_port: int | None) -> events.Starting:
-    """With no port, connections are not looked for."""
+def usage_of(processes: list[psutil.Process], own_port: int) -> events.Starting:
     cpu, memory, read, connected = 0.0, 0, 0, False
     for process in processes:
         with contextlib.suppress(psutil.Error):
             # With those of the children that have ended, such as compilers.
             cpu += sum(process.cpu_times()[:4])
             memory += process.memory_info().rss
-            connected |= own_port is not None and sockets.is_connected(process, own_port)
+            connected |= sockets.is_connected(process, other_than=own_port)
             # macOS has no such counts. On Linux, `read_bytes` leaves out what was cached.
             if counts := getattr(process, "io_counters", lambda: None)():
                 read += getattr(counts, "read_chars", counts.read_bytes)

@@ -26,16 +26,13 @@ class EnvStep:
         self._slot, self._proxy_port = slot, proxy_port
         self._call = slot.current_call()
         self._runners = [each for each in counts.present() if each.runner is not None]
-        self._can_tell = True
 
     @property
     def over(self) -> bool:
         return self._slot.gone or self._slot.current_call() != self._call
 
     def sends(self, port: int | None) -> bool:
-        ports = self._ports() if port and self._can_tell else []
-        # Where the system names no owners, as under Wine, asking again only holds the proxy up.
-        self._can_tell &= bool(ports or not port)
+        ports = self._ports() if port else []
         if ports and port not in ports:
             return False
         # The threads of a process cannot be told apart, nor processes whose sockets are unknown.
