@@ -1,9 +1,15 @@
 """The remedies for torch and Stable-Baselines3, each pasted into a script that has the fault."""
 
+import glob
 import importlib.util
+import re
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from harness.frameworks.sb3 import knowledge
 
 pytestmark = [
     pytest.mark.trainers,
@@ -95,3 +101,15 @@ while True:
 
         broken.is_mended(KILLED, "save_replay_buffer")
         broken.is_mended("kill:on=save,at=3,offset=1kB,path=*.zip", "rename it")
+
+    def test_the_files_beside_a_model_do_not_pile_up(self, tmp_path):
+        functions = {"glob": glob, "re": re, "Path": Path}
+        exec(f"{knowledge._BESIDE}\n{knowledge._REMOVE_OLDER}", functions)
+        for steps in (300, 600):
+            for name in ("model", "other", f"kept_{steps}_steps.zip"):
+                arguments = tmp_path / name, "buffer", SimpleNamespace(num_timesteps=steps)
+                functions["beside"](*arguments).touch()
+                functions["remove_older"](*arguments)
+
+        left = {path.name.removesuffix("_steps.pkl") for path in tmp_path.iterdir()}
+        assert left == {"modelbuffer_600", "otherbuffer_600", "kept_buffer_300", "kept_buffer_600"}

@@ -43,10 +43,17 @@ class SaveOnNotice({{parent}}):
             super()._on_step()
             {snippets.EXIT}
         return super()._on_step()"""
+#: The count of steps ties each file to its model, so that a kill between them mixes no two saves.
 _BESIDE = """\
-def beside(model_path, kind):
-    name = re.sub(r"(\\d+_steps)?(\\.zip)?$", rf"{kind}_\\1.pkl", Path(model_path).name, count=1)
-    return Path(model_path).with_name(name)"""
+def beside(model_path, kind, model):
+    prefix = re.sub(r"(\\d+_steps)?(\\.zip)?$", "", str(model_path), count=1)
+    return Path(f"{prefix}{kind}_{model.num_timesteps}_steps.pkl")"""
+_REMOVE_OLDER = """\
+def remove_older(model_path, kind, model):
+    prefix = glob.escape(str(model_path).removesuffix(".zip"))
+    for path in map(Path, glob.glob(f"{prefix}{kind}_*_steps.pkl")):
+        if path != beside(model_path, kind, model):
+            path.unlink()"""
 _KEPT = {
     "replay-buffer": (
         "replay_buffer",
@@ -154,7 +161,7 @@ def _keep(scene: Scene, kinds: Sequence[str], patch: Patch) -> None:
 
 def _loading(kind: str, model: str, path: str) -> str:
     name, _, load = _KEPT[kind]
-    beside = f'beside({path}, "{name}")'
+    beside = f'beside({path}, "{name}", {model})'
     return f"if {beside}.exists():\n    {load.format(model, beside)}"
 
 
@@ -162,10 +169,12 @@ def _save_beside(write: Site, kind: str, patch: Patch) -> None:
     (name, save, _), code = _KEPT[kind], write.source.code
     if write.path not in write.scene.save[1] or write.source.uses("draft"):
         raise Unfit
-    patch[write.source].define(snippets.SYNC, snippets.WRITTEN_WHOLE, _BESIDE)
-    header = f'with written_whole(beside({code(write.target)}, "{name}")) as draft:'
-    saving = save.format(code(variable_called(write.call)))
-    patch[write.source].before(write.statement, f"{header}\n    {saving}")
+    patch[write.source].define(snippets.SYNC, snippets.WRITTEN_WHOLE, _BESIDE, _REMOVE_OLDER)
+    model = code(variable_called(write.call))
+    arguments = f'{code(write.target)}, "{name}", {model}'
+    header = f"with written_whole(beside({arguments})) as draft:"
+    patch[write.source].before(write.statement, f"{header}\n    {save.format(model)}")
+    patch[write.source].after(write.statement, f"remove_older({arguments})")
 
 
 def _resume(scene: Scene, patch: Patch) -> None:
