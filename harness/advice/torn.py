@@ -18,6 +18,10 @@ from harness.core.shapes import shape
 RENAME = "write each checkpoint under another name, and rename it when it is whole"
 PASS_OVER = "pass over the folder of a save that was not finished"
 REMOVE_LAST = "remove the old checkpoint last, once the new one is whole"
+TOGETHER = (
+    "a save's files are replaced one by one, so a restart can find only some of them new: put "
+    "them in one file, or in a new folder that is renamed when it is whole"
+)
 _FALL_BACK = "if the newest checkpoint cannot be read, fall back to the one before"
 _SYNC = "sync each checkpoint to disk before it is renamed, and its folder afterwards"
 _EXAMPLE = (
@@ -41,10 +45,7 @@ def remedy(scene: Scene) -> Remedy:
     if not scene.reads:
         return Remedy(f"{REMOVE_LAST}: the restart read none")
     if len(files) > 1:
-        return Remedy(
-            "a save's files are renamed one by one, so a restart can find only some of them: put "
-            "them in one file, or in a new folder that is renamed when it is whole"
-        )
+        return Remedy(TOGETHER)
     sentence = "do not resume from a draft: the restart read one that was never renamed"
     return Remedy(sentence, mend(_pass_over_drafts, scene))
 

@@ -193,7 +193,11 @@ def _mark(tried: Tried, top: str, crashes: Crashes, results: Mapping[str, Result
     kills = (k.name for k in crashes.kills if k.failure == tried.failure and tried.failure)
     real = results.get(next(kills, ""))
     mark = Mark(words, tried.outcome, tried.reason, log=tried.log)
-    return attrs.evolve(mark, confirmed_by=real.name, verdict=real.verdict) if real else mark
+    if real is None:
+        return mark
+    mixes = any(check.get("problem") == "mixed" for check in real.checks)
+    verdict = "warning" if mixes and real.verdict == "recovered" else real.verdict
+    return attrs.evolve(mark, confirmed_by=real.name, verdict=verdict)
 
 
 def _joined(marks: list[Mark]) -> list[Mark]:

@@ -42,6 +42,27 @@ def test_a_script_that_renames_is_told_to_pass_over_unfinished_folders(script):
     assert "rename" not in advice
 
 
+@pytest.mark.parametrize(("before", "mixes"), [("rename", False), ("rename2", True)])
+def test_files_that_are_replaced_one_by_one_are_to_be_put_together(script, before, mixes):
+    write = """\
+    for name in state:
+        Path("draft").write_bytes(pickle.dumps(state[name]))
+        os.replace("draft", f"agent_{name}.pkl")
+"""
+    read = """\
+        names = ("weights", "step")
+        state = {x: pickle.loads(Path(f"agent_{x}.pkl").read_bytes()) for x in names}
+"""
+    split = script("plain", {WRITE: write, READ: read})
+
+    result = split.check(f"kill:on=save,at=3,before={before}")
+
+    [check] = [each for each in result.checks if each["name"] == "checkpoint"]
+    assert check["status"] == ("warning" if mixes else "passed"), result
+    assert ("agent_weights.pkl of the save that was cut off" in check["reason"]) is mixes
+    assert ["in one file" in remedy["text"] for remedy in result.remedies] == [True] * mixes
+
+
 def test_remove_the_old_one_last(script):
     removal = '    for old in Path().glob("agent*.pkl"): old.unlink()\n'
     broken = script("plain", {WRITE: removal + WRITE.replace('"agent.pkl"', 'f"agent{step}.pkl"')})

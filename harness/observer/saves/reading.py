@@ -34,7 +34,7 @@ def loading(path: str) -> None:
         return
     writing.move_on()
     learning.loading()
-    link.record("loading", path=path, pid=os.getpid(), **callers.describe())
+    link.record("loading", path=path, pid=os.getpid(), age=_age_of(path), **callers.describe())
     (then, calls), _latest = _latest, (time.monotonic(), roles.thread.calls)
     if begins := path in _paths or calls != _latest[1] or _latest[0] > then + _QUIET:
         _paths.clear()
@@ -42,3 +42,10 @@ def loading(path: str) -> None:
     _paths.add(path)
     if link.run()["loads"]:
         orders.obey(link.tell("loading", path=path, begins=begins), "a load")
+
+
+def _age_of(path: str) -> float | None:
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            return round(time.time() - os.path.getmtime(path), 4)
+    return None

@@ -40,6 +40,9 @@ def _remedies(scene: Scene, verdict: events.Verdict) -> Iterator[tuple[list[str]
         checks.setdefault("torn", {"reason": verdict.reason})
     if whole := [name for name in ("torn", "resume") if name in checks]:
         yield whole[:1], _for_the_whole(scene, whole[0], checks[whole[0]]["reason"])
+    elif "mixed" in checks:
+        # What seems lost came back from the other save.
+        yield ["mixed"], Remedy(torn.TOGETHER)
     else:
         yield from _for_losses(scene, verdict, checks)
     if "stale-weights" in checks:

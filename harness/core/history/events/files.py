@@ -80,6 +80,8 @@ class Loading(Event, tag="loading"):
     #: As for `Writing`.
     where: Optional[str] = None
     library: Optional[str] = None
+    #: How many seconds ago the file was last written. None for a folder.
+    age: Optional[float] = None
 
 
 class WroteOutside(Event, tag="wrote-outside"):

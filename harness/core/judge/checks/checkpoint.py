@@ -1,4 +1,4 @@
-"""Did training end on a checkpoint that was left torn?"""
+"""Did training end on a checkpoint that was left torn, or go on from a mix of two?"""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import re
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge.case import Case
-from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed
+from harness.core.judge.check_results import CheckResult, failed, not_applicable, passed, warning
+from harness.core.roles import Save
+from harness.core.shapes import shape
 
 _ABOUT_A_FILE = re.compile(r"(?i)FileNotFoundError|no such file|checkpoint")
 
@@ -19,6 +21,8 @@ def check(case: Case) -> CheckResult:
     torn = [load for load, save in saves if save and save.ended is None]
     if not torn and (missed := _missed_a_file(case)):
         return missed
+    if mixed := _mix_of_two_saves(evidence, loads):
+        return mixed
     if not torn:
         if all(save.ended is not None for save in evidence.saves.values()):
             return not_applicable("no save was left torn")
@@ -30,6 +34,34 @@ def check(case: Case) -> CheckResult:
         reason = f"training cannot start again, as its checkpoint {path} was left torn"
         return failed("crashed", reason, final=bool(evidence.crash), path=path, problem="torn")
     return passed(f"the script read {path}, which was left torn, and went on", path=path)
+
+
+def _mix_of_two_saves(evidence: Evidence, loads: list[events.Loading]) -> CheckResult | None:
+    """Of each of a checkpoint's files, the one that a restart read last is the one that it used."""
+    trains_at = evidence.steps.after(loads[0].t) if loads else None
+    if trains_at is None or not (torn := evidence.torn_saves()):
+        return None
+    saves = [save for save in evidence.saves.values() if save.began < loads[0].t]
+    used = {shape(load.path): load for load in loads if load.t <= trains_at}
+    writers = {
+        load.path: _nearest(saves, load.t - load.age)
+        for load in used.values()
+        if load.age is not None and saves
+    }
+    for new in (path for path, save in writers.items() if any(save is each for each in torn)):
+        for old, save in writers.items():
+            if save.ended is not None and save.holds(old) and _has_a_file_like(save, new):
+                reason = f"it went on with {new} of the save that was cut off, and an older {old}"
+                return warning(reason, final=True, path=new, problem="mixed")
+    return None
+
+
+def _nearest(saves: list[Save], t: float) -> Save:
+    return min(saves, key=lambda save: max(save.began - t, t - (save.ended or t)))
+
+
+def _has_a_file_like(save: Save, path: str) -> bool:
+    return any(shape(path).startswith(own) for own in save.kind)
 
 
 def _torn_file(evidence: Evidence, load: events.Loading) -> str:
