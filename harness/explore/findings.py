@@ -17,6 +17,7 @@ from harness.explore.trials import Trial
 
 WARNING = "warning"
 _WITHOUT_ONE = ("stalled", "degraded")
+_OF_FILES = ("folder", "checkpoint", "best-model")
 _NO_RESUME, _TORN = ("regressed", "resume"), ("regressed", "torn")
 
 _NEVER_SAVED = (
@@ -118,9 +119,9 @@ def _of_models(results: Sequence[Result], trials: Mapping[str, Trial]) -> Iterat
 
 
 def _warnings_of(result: Result) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each with what to change. An earlier run's files cast doubt on any verdict."""
+    """Each with what to change. Those that are about files hold whatever the verdict."""
     for check in result.checks:
-        if check["status"] == WARNING and (result.came_back or check["name"] == "folder"):
+        if check["status"] == WARNING and (result.came_back or check["name"] in _OF_FILES):
             remedy = "\n".join(
                 r["text"] for r in result.remedies if check.get("problem") in r["for"]
             )

@@ -128,7 +128,7 @@ def survey_of(control: Evidence, own_folder: str) -> Survey:
         runners_apart=bool(stepping - drivers) or len(drivers) > 1,
         learner=_learner(control, drivers, stepping),
         supervised=bool(launched and launched.pid and launched.pid not in drivers),
-        packages=sorted(name for each in control.all(events.Imported) for name in each.packages),
+        packages=sorted(x for each in control.all(events.Imported) for x in each.to_import_ahead),
         helpers=_works(control, "helper", but=stepping - drivers),
         simulators=_works(control, "simulator"),
         connections=[named] if named else [each.address for each in met if not _is_fleeting(each)],

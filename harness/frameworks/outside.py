@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,9 @@ class Knowledge:
     #: What a script imports to use it, and the modules that are worth having ready for that.
     package = ""
     modules: Sequence[str] = ()
+    #: How the names begin of the environment variables that it reads as it is imported. It is not
+    #: imported ahead for a script that sets one.
+    reads_at_import: tuple[str, ...] = ()
     #: Whether it is imported for every warm run, and not only if the script was seen to use it.
     is_always_warm = False
     #: Whether other frameworks import it. Its own `preload` must then come before theirs.
@@ -102,6 +105,12 @@ def warmed_for(packages: Sequence[str]) -> list[Knowledge]:
     """What a warm start imports for a script that uses these packages, if they are known."""
     used = [k for k in known() if (k.package in packages if packages else k.is_always_warm)]
     return sorted(used, key=lambda each: not each.underlies_others)
+
+
+def configured_by(variables: Collection[str], packages: Collection[str]) -> list[str]:
+    """Those of the packages that read one of these environment variables as they are imported."""
+    used = (each for each in known() if each.package in packages)
+    return [k.package for k in used if any(x.startswith(k.reads_at_import) for x in variables)]
 
 
 @functools.cache

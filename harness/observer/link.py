@@ -17,6 +17,8 @@ from . import wire
 
 TRAINER = '{"role": "trainer"}'
 _LONGEST_TRACEBACK = 20_000
+#: The environment as it was before the script began.
+_GIVEN = dict(os.environ)
 
 
 class _Link:
@@ -116,6 +118,7 @@ def slot(identity: str, **more: Any) -> tuple[int, Any]:
                     link.cells = memoryview(mmap.mmap(file.fileno(), wire.SIZE)).cast("q")
             if identity not in link.slots:
                 more["packages"] = [p for p in link.run.get("packages", ()) if p in sys.modules]
+                more["variables"] = [k for k, v in os.environ.items() if _GIVEN.get(k) != v]
                 more["rank"] = rank()
                 more["versions"] = _versions(more["packages"])
                 number = tell("join", driver=driver(), **json.loads(identity), **more)["slot"]

@@ -16,6 +16,11 @@ import msgspec
 import tomli_w
 
 DRIVERS = Path(__file__).with_name("drivers")
+_ONE_THREAD_OFFLINE = {
+    "OMP_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "HF_HUB_OFFLINE": "1",
+}
 
 
 class Source(msgspec.Struct, forbid_unknown_fields=True):
@@ -86,7 +91,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         script, *arguments = self.driver
         command = [sys.executable, "-m", "harness", name, *options, *resume, *outputs, "--"]
         command += [sys.executable, (DRIVERS / script).resolve(), *arguments]
-        env = {**os.environ, "HOME": str(home), "OMP_NUM_THREADS": "1"}
+        env = {**os.environ, **_ONE_THREAD_OFFLINE, "HOME": str(home)}
         with (folder / "output.txt").open("w") as output:
             status = subprocess.call(command, cwd=work, env=env, stdout=output, stderr=output)
         assert status in (0, 1, 3), (folder / "output.txt").read_text()

@@ -39,6 +39,23 @@ def test_what_a_cold_run_imported_is_ready_for_a_warm_one(tmp_path):
     assert "ready: gymnasium numpy" in said_warm
 
 
+@pytest.mark.parametrize(("variable", "ahead"), [("HF_HOME", False), ("WANDB_MODE", True)])
+def test_a_library_is_not_imported_ahead_of_the_variable_that_sets_it_up(tmp_path, variable, ahead):
+    script = f"""
+import os, runpy, sys, types
+os.environ["{variable}"] = "set by the script"
+sys.modules["transformers"] = types.ModuleType("transformers")
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
+    command = [sys.executable, "-c", script, str(Path(__file__).with_name("workers.py"))]
+    plan = Request.of(command=command).plan(Scenario.of("kill"))
+
+    with contextlib.closing(Checker(tmp_path)) as checker:
+        made = checker.control(plan, Reach(steps=5), lambda event: None)
+
+    assert ("transformers" in survey_of(made.evidence, "").packages) is ahead
+
+
 def test_torch_is_prepared_before_what_would_import_it():
     order = [each.package for each in warmed_for(["ray", "stable_baselines3", "torch"])]
 

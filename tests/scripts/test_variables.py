@@ -9,9 +9,11 @@ import pytest
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
+from harness.core.plan import Plan
 from harness.observer.state.putting_back import put_back
 from harness.observer.state.variables import Variable, Walk
 from harness.run import stored
+from harness.run.supervisor import proofs
 
 KILL = "kill:target=driver,at=100,after=save"
 LATER_KILL = "kill:target=driver,at=500,after=save"
@@ -72,6 +74,17 @@ def test_a_later_run_of_the_same_control_uses_the_proof(forgetting):
     assert [(x["name"], x["proved"]) for x in results[1].lost] == [("agent.epsilon", True)]
 
 
+def test_a_run_with_further_suspects_need_not_prove_the_known_ones_again(tmp_path):
+    plan = Plan.of("run", baseline=str(tmp_path))
+    tried = events.Tried(["epsilon", "limit"], ["scores"], far_ahead=["limit"])
+    proofs.keep(plan, "first", ["epsilon", "limit", "scores"], tried)
+    suspects = ["epsilon", "limit", "scores", "timer"]
+
+    assert proofs.earlier(plan, suspects) is None
+    assert proofs.proved_among(plan, suspects) == ["epsilon"]
+    assert proofs.proved_among(plan.changed(resume=("--other",)), suspects) == []
+
+
 def test_a_loss_can_be_allowed_by_a_pattern(forgetting):
     result = forgetting("memory", allow_loss="agent.mem*")
 
@@ -88,6 +101,16 @@ def test_weights_that_only_wander_are_known_by_their_checkpoint(
     command = script("wanders", "{run}", *words)
 
     assert training_check(KILL, command=command, restart=1, hold="2s").verdict == verdict
+
+
+@pytest.mark.parametrize(("use", "lost"), [("", []), ("acts", ["first"])])
+def test_a_name_left_on_the_first_weights_is_lost_only_if_it_is_used(
+    training_check, script, use, lost
+):
+    result = training_check(KILL, command=script("aliased", "{run}", use), restart=1, hold="3s")
+
+    assert result.verdict == ("regressed" if lost else "recovered"), result
+    assert [each["name"] for each in result.lost if each["proved"]] == lost
 
 
 def test_a_start_from_scratch_is_seen(forgetting):

@@ -25,6 +25,9 @@ class Suspect(NamedTuple):
     constant: bool
     #: It is back at its first value, but soon leaves that, as noise or a cache would.
     is_passing: bool = False
+    #: Another name that the same array had at the save, and under which it came back. The load
+    #: made a new array, so only that name has the value to put back.
+    restored_as: str | None = None
 
 
 class Comparison(NamedTuple):
@@ -76,7 +79,7 @@ def compare(restart: Restart) -> Comparison:
             repeats = course.now == course.first != course.saved and not course.value.alias
             generators += [course.name] * (repeats and course.value.within != "env")
         elif found := _suspect(course, restart, updating, arrays * is_in_step):
-            lost.append(found)
+            lost.append(found._replace(restored_as=_other_name(found, arrays)))
         elif course.saved != course.first and _came_back(course):
             restored.append(course)
         elif restart.has_few_snapshots and _is_back_at_its_start(course):
@@ -87,6 +90,14 @@ def compare(restart: Restart) -> Comparison:
     grouped.update(_grouped(_timed(lost, restart), restored))
     others = {each.target: [each] for each in doubtful if each.target not in grouped}
     return Comparison(len(courses), {**grouped, **others}, restored, generators, list(others))
+
+
+def _other_name(suspect: Suspect, restored: Sequence[Course]) -> str | None:
+    def object_of(course: Course) -> str:
+        return course.value.alias or course.name
+
+    same = (each for each in restored if object_of(each) == object_of(suspect.course))
+    return next((each.name for each in same if suspect.target == suspect.course.name), None)
 
 
 def _is_back_at_its_start(course: Course) -> bool:

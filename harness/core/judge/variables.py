@@ -72,7 +72,7 @@ def _untried(evidence: Evidence) -> list[Variable]:
     return [each for each in _suspects(evidence) if each.name not in told and each.builds_up]
 
 
-def _is_allowed(name: str, evidence: Evidence) -> bool:
+def is_allowed(name: str, evidence: Evidence) -> bool:
     """By its name, by that of an object which holds it, or by a pattern."""
     return any(
         name == each or name.startswith((f"{each}.", f"{each}[")) or fnmatch.fnmatchcase(name, each)
@@ -84,13 +84,13 @@ def _may_be_lost(variable: Variable, evidence: Evidence) -> bool:
     as_a_part = (
         familiar_names.is_the_part(variable, part) for part in evidence.plan.experiment.allow_loss
     )
-    return _is_allowed(variable.name, evidence) or any(as_a_part)
+    return is_allowed(variable.name, evidence) or any(as_a_part)
 
 
 def part_may_be_lost(loss: losses.Loss, evidence: Evidence) -> bool:
     """By its own name, or by that of its variable."""
     variable = standing_for(loss, evidence)
-    by_variable = variable is not None and _is_allowed(variable.name, evidence)
+    by_variable = variable is not None and is_allowed(variable.name, evidence)
     return by_variable or loss.is_among(evidence.plan.experiment.allow_loss)
 
 
@@ -137,7 +137,7 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
     if plan.experiment.exact and compared.difference is None:
         return not_checked(_NOT_EXACTLY)
     matter = (name for name in compared.doubtful if name in _tried(evidence).proved)
-    if doubtful := [name for name in matter if not _is_allowed(name, evidence)]:
+    if doubtful := [name for name in matter if not is_allowed(name, evidence)]:
         why = "too few snapshots were taken to tell that from an episode's own values"
         return not_checked(f"it starts anew with {_listed(doubtful)}, and {why}; raise --hold")
     return _warning(evidence, compared) or passed(otherwise)
@@ -161,13 +161,10 @@ def _proof(names: list[str], tried: events.Tried) -> str:
 def _warning(evidence: Evidence, compared: events.Compared) -> CheckResult | None:
     """Of what starts anew, and may matter."""
     tried = _tried(evidence)
-    if (best := compared.worse_best) and not _is_allowed(best.name, evidence):
-        scores = f"{best.name} was {best.before:g} before the restart, and {best.after:g} after"
-        return warning(f"it wrote a worse model over {best.path}: {scores}", problem="best")
     if names := [each.name for each in _untried(evidence) if not _may_be_lost(each, evidence)]:
         why = tried.untried or "their values could not be put back"
         return warning(f"it starts anew with {_listed(names)}, which could not be tried: {why}")
-    if names := [name for name in compared.generators if not _is_allowed(name, evidence)]:
+    if names := [name for name in compared.generators if not is_allowed(name, evidence)]:
         repeats = f"it draws the same random numbers as at its first start, from {_listed(names)}"
         return warning(repeats, problem="generators")
     return None

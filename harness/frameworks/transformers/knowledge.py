@@ -35,6 +35,9 @@ class SaveOnNotice(transformers.TrainerCallback):
 
 
 class Framework(Knowledge):
+    package, modules = "transformers", ("transformers.trainer",)
+    reads_at_import = ("HF_", "HUGGING", "TRANSFORMERS_", "XDG_", "USE_", "DISABLE_", "DO_NOT_")
+
     def remedy(self, problem: str, scene: Scene) -> Remedy | None:
         site = scene.written_by(*_LIBRARIES)
         if site is None or not any("trainer_state.json" in path for path in scene.save[1]):

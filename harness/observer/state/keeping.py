@@ -60,14 +60,14 @@ def keep_if_asked() -> None:
         wait_to_be_ended("kept.json")
 
 
-def _keep(names: list[str]) -> None:
+def _keep(names: dict[str, str]) -> None:
     import pickle
 
-    kept = {}
-    for variable in [each for each in Walk() if each.name in names]:
+    kept, found = {}, {each.name: each.value for each in Walk()}
+    for name, source in names.items():
         # One that cannot be pickled is found to be missing, and is then not tried.
         with contextlib.suppress(Exception):
-            kept[variable.name] = pickle.dumps(putting_back.to_keep(variable.value), -1)
+            kept[name] = pickle.dumps(putting_back.to_keep(found[source]), -1)
     write(path_of("values", place()), pickle.dumps(kept, -1))
 
 

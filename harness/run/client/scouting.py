@@ -129,7 +129,7 @@ class Scout:
             if isinstance(event, events.Imported):
                 imports.append(event)
             elif isinstance(event, events.Saved) and imports and imports[0].t > _SLOW_START:
-                packages = sorted(name for each in imports for name in each.packages)
+                packages = sorted(name for each in imports for name in each.to_import_ahead)
                 imports.clear()
                 if (warm := _warm_plan(request, packages)) and grid.has_an_idle_core(0.2):
                     self._checker.warm_up(warm)

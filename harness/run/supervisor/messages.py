@@ -134,6 +134,8 @@ class Join(Message, tag="join"):
     driver: int
     rank: Optional[str] = None
     packages: list[str] = []
+    #: The names of the environment variables that its process has set.
+    variables: list[str] = []
     versions: dict[str, str] = {}
     #: Of a framework's runner: its trainer's key, its place there, and whether this process builds
     #: it, or only holds some of its envs.

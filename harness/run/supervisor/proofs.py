@@ -25,14 +25,26 @@ def _folder_of(plan: Plan) -> Path:
     return Path(plan.measured.baseline or "") / "proofs"
 
 
+def _kept(plan: Plan) -> dict[str, _Proof]:
+    """By the run that made it."""
+    paths = sorted(_folder_of(plan).glob("*.json"))
+    found = {path.stem: msgspec.json.decode(path.read_bytes(), type=_Proof) for path in paths}
+    return {run: proof for run, proof in found.items() if proof.resume == plan.experiment.resume}
+
+
+def proved_among(plan: Plan, suspects: Collection[str]) -> list[str]:
+    """Those that need no trial, though this run has others that do."""
+    tried = [proof.tried for proof in _kept(plan).values()]
+    proved = {name for each in tried for name in each.proved if name not in each.far_ahead}
+    return [name for name in suspects if name in proved]
+
+
 def earlier(plan: Plan, suspects: Collection[str]) -> events.Tried | None:
     """From a run that had all these suspects, and no loss that this one lacks."""
-    for path in sorted(_folder_of(plan).glob("*.json")):
-        proof = msgspec.json.decode(path.read_bytes(), type=_Proof)
-        covers = set(proof.tried.proved) <= set(suspects) <= proof.suspects
-        if covers and proof.resume == plan.experiment.resume:
+    for run, proof in _kept(plan).items():
+        if set(proof.tried.proved) <= set(suspects) <= proof.suspects:
             harmless = [name for name in proof.tried.harmless if name in suspects]
-            return msgspec.structs.replace(proof.tried, harmless=harmless, by=path.stem)
+            return msgspec.structs.replace(proof.tried, harmless=harmless, by=run)
     return None
 
 

@@ -51,7 +51,8 @@ def compare_and_try(
     # What a trial has changed must not get into a checkpoint of the user's.
     trials = _Trials(runs, compared, may_save=not evidence.plan.workload.writable)
     has_failed = judgement.verdict == "regressed"
-    snapshots.recorder.record(tried := trials.run(has_failed))
+    tried = trials.run(has_failed, proofs.proved_among(evidence.plan, compared.suspects))
+    snapshots.recorder.record(tried)
     # After a failure, trials leave out what only a run that passes needs.
     if tried.proved or not has_failed:
         proofs.keep(evidence.plan, snapshots.recorder.folder.name, compared.suspects, tried)
@@ -72,9 +73,14 @@ class _Trials:
         #: Those that were put back in a trial whose updates stayed the same.
         self._harmless: set[str] = set()
 
-    def run(self, has_failed: bool) -> events.Tried:
-        """With `has_failed`, trials can only add to a verdict that is certain, so they are few."""
-        names, limit = list(self._suspects), time.monotonic() + TRIAL_SECONDS
+    def run(self, has_failed: bool, known: list[str]) -> events.Tried:
+        """With `has_failed`, trials can only add to a verdict that is certain, so they are few.
+
+        `known` are the suspects that another run of the same control has proved.
+        """
+        limit = time.monotonic() + TRIAL_SECONDS
+        if not (names := [name for name in self._suspects if name not in known]):
+            return events.Tried(known)
 
         def within_the_limit(group: Sequence[str]) -> Outcome:
             is_late = has_failed and time.monotonic() > limit
@@ -83,16 +89,24 @@ class _Trials:
         try:
             if not self._orders.watched:
                 raise Untried("no weights were seen that a trial could watch")
-            self._runs.keep(self._orders.watcher, self._targets(names))
+            sources = {
+                place: {x.target: x.restored_as or x.target for x in own}
+                for place, own in self._parts(names).items()
+            }
+            self._runs.keep(self._orders.watcher, sources)
             if (outcome := self._first_outcome(names)) is None:
                 why = "two restarts from one checkpoint do not make the same updates"
-                return events.Tried(untried=why, repeats=False)
+                return events.Tried(known, untried=why, repeats=bool(known))
             found = narrowing.culprits(names, outcome, within_the_limit)
             seeds = self._seeds_among(found.proved)
-            proved = [name for name in found.proved if name not in seeds]
-            ahead = self._counts_that_matter_later() if not (has_failed or found.proved) else []
+            proved = known + [name for name in found.proved if name not in seeds]
+            ahead = (
+                self._counts_that_matter_later()
+                if not (has_failed or known or found.proved)
+                else []
+            )
         except Untried as reason:
-            return events.Tried(untried=str(reason))
+            return events.Tried(known, untried=str(reason))
         harmless = self._harmless.difference(found.proved, found.unknown, ahead)
         why_not = "no trial with them put back came to an update" * bool(found.unknown)
         listed = [name for name in names if name in harmless]

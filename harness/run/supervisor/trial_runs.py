@@ -63,8 +63,11 @@ class TrialRuns:
     #: The seed and the clock of the process that waits to fork for the next trial, if one does.
     waiting: tuple[int, float | None] | None = None
 
-    def keep(self, saver: str, names: dict[str, list[str]]) -> None:
-        """The judged run goes on to its next save, where it keeps these variables, and stops."""
+    def keep(self, saver: str, names: dict[str, dict[str, str]]) -> None:
+        """The judged run goes on to its next save, where it keeps some variables, and stops.
+
+        By place, `names` has each name to keep a value under, and the variable to take it from.
+        """
         asked = self._write("keep.json", {"saver": saver, "names": names})
         kept = self.folder / "kept.json"
         if not self._until(lambda: kept.exists() and not self.is_saving()):

@@ -8,7 +8,7 @@ import msgspec
 
 from harness.core.history import codec, events
 from harness.core.roles import SCRIPT
-from harness.frameworks.outside import known
+from harness.frameworks.outside import configured_by, known
 from harness.run.recorder import Recorder
 from harness.run.supervisor import messages
 from harness.run.supervisor.counts import Counts, Slot, process_of
@@ -97,8 +97,8 @@ class Watch:
         told = (name for each in earlier for name in each.packages)
         packages = set(message.packages).difference(told)
         if packages or not (earlier or message.role == "server"):
-            versions = message.versions
-            self._recorder.record(events.Imported(sorted(packages), versions))
+            configured = configured_by(message.variables, packages)
+            self._recorder.record(events.Imported(sorted(packages), message.versions, configured))
         if message.role == "server":
             return self._counts.add(message.pid, None, may_leave=True)
         if message.role == "trainer":

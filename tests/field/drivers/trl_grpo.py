@@ -1,9 +1,6 @@
 """TRL's GRPO, on a tiny random language model. It resumes with --resume."""
 
-import os
 import sys
-
-os.environ.update(HF_HUB_OFFLINE="1", TOKENIZERS_PARALLELISM="false")
 
 import tqdm
 from datasets import Dataset

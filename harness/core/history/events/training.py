@@ -98,6 +98,12 @@ class Imported(Event, tag="imported"):
     packages: list[str]
     #: Of those that have one, and of `python`.
     versions: dict[str, str] = {}
+    #: Those whose import depends on an environment variable that the script has set.
+    configured: list[str] = []
+
+    @property
+    def to_import_ahead(self) -> list[str]:
+        return [name for name in self.packages if name not in self.configured]
 
 
 class Holdings(Event, tag="holdings"):
