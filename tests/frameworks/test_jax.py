@@ -99,6 +99,24 @@ def test_each_call_is_one_update_of_one_learner(training, form):
     assert {name.partition("/")[0] for name in start["parts"]} == {"weights", "optimizer"}
 
 
+@pytest.mark.parametrize("size", [3, 2**19])
+@pytest.mark.parametrize("compile_", ["jit", "pmap"])
+def test_arguments_that_are_donated_are_seen_as_they_were_given(training, compile_, size):
+    """Or an optimizer that starts anew would pass for one that was saved after one update."""
+    training.observe()
+    jax = training.jax
+    weights = {"layer": jax.numpy.ones(size)}
+    state = jax.tree.map(lambda leaf: leaf[None].copy(), (weights, training.adam.init(weights)))
+    update = training.update if compile_ == "pmap" else jax.vmap(training.update)
+
+    getattr(jax, compile_)(update, donate_argnums=0)(state)
+
+    assert state[0]["layer"].is_deleted()
+    [start] = [event["parts"] for event in training.told if event["moment"] == "start"]
+    assert (start["weights/0"]["level"], start["optimizer/0"]["level"]) == (1, 0)
+    assert training.traces == 1
+
+
 def test_two_agents_that_each_compile_the_same_function_are_two_learners(training):
     training.observe()
     update = training.update

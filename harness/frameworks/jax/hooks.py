@@ -19,7 +19,7 @@ from typing import Any
 from ...observer import learning, link
 from ...observer.imports import when_imported
 from ...observer.patching import StandIn
-from .state import Learner, Shapes, describe, shapes_of, was_donated
+from .state import FirstCall, Learner, Shapes, describe, shapes_of, was_donated
 
 #: The loops of `jax.lax`, each with the position and the name of its body among its arguments.
 _LOOPS = {
@@ -36,6 +36,8 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         #: The functions whose calls are under way, the outermost first.
         self.calls: list[_Traced] = []
+        #: The arguments of the outermost, while it is not yet known to train.
+        self.first_call: FirstCall | None = None
 
 
 _thread = _Thread()
@@ -90,12 +92,18 @@ class _Traced:
             _begin(learner := learner_of(self.shapes), arguments)
             result = self.run(call)
         else:
-            result = self.run(call)
+            first = _thread.first_call = FirstCall(arguments)
+            try:
+                result = self.run(call)
+            finally:
+                _thread.first_call = None
             if self.shapes is None or _is_traced(arguments):
                 return result
             # Only this call has shown that it trains. Arguments that were donated to it are gone.
             learner = learner_of(self.shapes)
-            _begin(learner, result if was_donated(arguments) else arguments)
+            if was_donated(arguments):
+                learner.parts, arguments = first.parts, None if first.parts else result
+            _begin(learner, arguments)
         learning.after_update(learner)
         return result
 
@@ -203,6 +211,8 @@ def _trains(shapes: Shapes) -> None:
     """Each caller learns this from its callee, as that returns."""
     if (innermost := _thread.calls[-1]).shapes is None:
         innermost.shapes = shapes
+    if _thread.first_call:
+        _thread.first_call.look(shapes)
 
 
 def _shared_learner(shapes: Shapes) -> Learner:

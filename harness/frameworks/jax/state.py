@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
@@ -17,6 +18,20 @@ class Learner:
         #: Only while an update begins, so that no array is kept alive.
         self.arguments: Any = None
         self.parts: dict[str, Any] = {}
+
+
+class FirstCall:
+    """Arguments that may be donated. They are still whole while the function is traced."""
+
+    def __init__(self, arguments: Any) -> None:
+        self._arguments = arguments
+        self.parts: dict[str, Any] = {}
+
+    def look(self, shapes: Shapes) -> None:
+        learner = Learner(shapes)
+        learner.arguments, self._arguments = self._arguments, None
+        with contextlib.suppress(Exception), sys.modules["jax"].ensure_compile_time_eval():
+            self.parts = self.parts or describe(learner)["parts"]
 
 
 def shapes_of(tree: Any) -> Shapes:
