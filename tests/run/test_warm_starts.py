@@ -3,15 +3,19 @@
 import contextlib
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from harness.core.history import events
 from harness.core.plan import Reach
 from harness.core.scenarios import Scenario
 from harness.explore.survey import survey_of
 from harness.frameworks.outside import warmed_for
+from harness.run.client import grid
 from harness.run.client.checker import Checker
 from harness.run.client.request import Request
+from harness.run.client.scouting import Scout
 from harness.system import machine
 
 SCRIPT = """
@@ -54,6 +58,24 @@ runpy.run_path(sys.argv[1], run_name="__main__")
         made = checker.control(plan, Reach(steps=5), lambda event: None)
 
     assert ("transformers" in survey_of(made.evidence, "").packages) is ahead
+
+
+@pytest.mark.skipif(not machine.CAN_FORK_WARM, reason="only Linux starts runs warm")
+@pytest.mark.parametrize(
+    ("start", "is_idle", "begun"), [(9.0, True, [("numpy",)]), (9.0, False, []), (1.0, True, [])]
+)
+def test_the_imports_begin_while_a_slow_starter_trains(monkeypatch, start, is_idle, begun):
+    plans = []
+    monkeypatch.setattr(grid, "has_an_idle_core", lambda seconds: is_idle)
+    scout = Scout(SimpleNamespace(warm_up=plans.append), None, print, may_overlap=True)
+    follow = scout._warming_up(Request.of(command=[sys.executable, __file__]))
+    imported = events.Imported(["numpy"])
+    imported.t = start
+
+    for event in (imported, events.Saved("1", ["a.pkl"]), events.Saved("2", ["a.pkl"])):
+        follow(event)
+
+    assert [plan.workload.packages for plan in plans] == begun
 
 
 def test_torch_is_prepared_before_what_would_import_it():

@@ -27,6 +27,8 @@ _AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 _PARTS, _FIRST_SECONDS = 600, 0.15
 #: So many of each sort are taken whatever they cost, as fewer would show nothing.
 _FEWEST = 10
+#: The clock is read after the steps of so many seconds, at the pace so far, or after so many.
+_LONGEST_QUIET, _MOST_QUIET = 0.05, 64
 #: The `later` one is taken when so many updates, or else steps, have followed.
 _LATER_UPDATES, _LATER_STEPS = 2, 64
 #: So many of a save's first bytes are searched for so many of an array's first values.
@@ -44,8 +46,8 @@ class _Process:
         self.only_updates = False
         self.steps = self.updates = self.taken = 0
         self.began = self.due = 0.0
-        #: Until then, only a save can call for a snapshot.
-        self.quiet_until = 0.0
+        #: Until it has made so many steps, or updates, only a save can call for a snapshot.
+        self.quiet_steps = self.quiet_updates = 0
         #: The saves that had begun when it last looked. None before its first step or update.
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
@@ -103,7 +105,7 @@ def after_save(paths: list[str]) -> None:
 
 def before_step() -> None:
     own = _process
-    if monotonic() < own.quiet_until and own.saves == _saves_begun[0] and not own.only_updates:
+    if own.steps < own.quiet_steps and own.saves == _saves_begun[0]:
         own.steps += own.thread == get_ident()
         return
     if own.thread is None and (_settings["in workers"] or current_thread() is main_thread()):
@@ -117,8 +119,7 @@ def before_step() -> None:
 def before_update() -> None:
     global _process
     own = _process
-    is_quiet = monotonic() < own.quiet_until and own.saves == _saves_begun[0]
-    if is_quiet and own.updates:
+    if own.updates < own.quiet_updates and own.saves == _saves_begun[0]:
         own.updates += own.thread == get_ident()
         return
     if not _settings:
@@ -147,8 +148,13 @@ def _progress(own: _Process, is_a_step: bool) -> None:
         elif monotonic() >= own.due and (moment := _moment_of_a_sample(own)):
             _take(own, moment, "sample")
     if trial.is_on:
-        trial.progress(own.steps + own.updates)
-    own.quiet_until = 0.0 if trial.is_on or own.awaiting else own.due
+        trial.progress(own.steps + own.updates, own.updates)
+    # To read the clock at each step would cost as much as the snapshots do.
+    now = monotonic()
+    wait = 0.0 if trial.is_on or own.awaiting else min(own.due - now, _LONGEST_QUIET)
+    share = wait / (now - own.began + _LONGEST_QUIET)
+    own.quiet_steps = own.steps + int(min(share * own.steps, _MOST_QUIET))
+    own.quiet_updates = own.updates + int(min(share * own.updates, _MOST_QUIET))
 
 
 def _has_come_later(own: _Process, steps: int, updates: int) -> bool:

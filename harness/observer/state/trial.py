@@ -23,6 +23,8 @@ from .variables import Variable, Walk
 #: With no baseline to follow, it goes on past its first save, or else for so many seconds; and
 #: until its weights have had so many new values, though no longer than the most.
 _SECONDS, _MOST_SECONDS, _NEW_DIGESTS = 4.0, 10.0, 2
+#: Each of so many updates is followed by a digest, as a save may end the trial soon after them.
+_EARLY_UPDATES = 4
 #: Past any schedule or budget, and within 32 bits. All round numbers divide it, so that what is
 #: done every so many steps is done at the same steps.
 _FAR_AHEAD = 2**9 * 3**3 * 5**6 * 7
@@ -38,7 +40,7 @@ _report: dict[str, Any] = {"changed": [], "same": [], "started with": {}}
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
-_began, _next, _count = 0.0, 0, 0
+_began, _next, _count, _updates = 0.0, 0, 0, 0
 #: How many values its weights had had at its first save.
 _digests_at_save: int | None = None
 #: The folders that it has made since training began.
@@ -80,12 +82,13 @@ def _note_a_folder(event: str, arguments: Any) -> None:
         _folders.append(os.path.abspath(arguments[0]))  # noqa: PTH100
 
 
-def progress(count: int) -> None:
-    """`count` steps and updates have been made."""
-    global _next, _count
-    _count = count
-    if count >= _next and _orders["watcher"] == _place:
-        _next = count + 1 + count // 4
+def progress(count: int, updates: int) -> None:
+    """`count` steps and updates have been made, of which so many are updates."""
+    global _next, _count, _updates
+    follows_an_early_update = _updates < updates <= _EARLY_UPDATES
+    _count, _updates = count, updates
+    if (count >= _next or follows_an_early_update) and _orders["watcher"] == _place:
+        _next = count + 1 + count // 4 if count >= _next else _next
         if _digest(count) or _has_run_enough():
             _end()
 
