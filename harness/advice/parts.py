@@ -20,6 +20,7 @@ BY_STATE_DICT = "{name}.state_dict()", "{name}.load_state_dict({saved})"
 AS_IT_IS = "{name}", "{name} = {saved}"
 #: `torch.load` refuses most objects by default, and numpy's numbers too. It takes bytes.
 _AS_BYTES = "pickle.dumps({name})", "{name} = pickle.loads({saved})"
+_SAVEZ = ("savez", "savez_compressed")
 _SHARED_GENERATORS = {
     "random": (
         "random",
@@ -60,6 +61,9 @@ def of_a_variable(scene: Scene, lost: events.Variable) -> Part:
     name, made = as_python(lost.name.rpartition(":")[2]), _binding_at(scene, lost)
     if lost.kind in ("model", "optimizer") and "torch" in scene.frameworks:
         return Part(name, *BY_STATE_DICT, made)
+    if _named_arrays(scene):
+        # Whatever else it is given comes back as an array, or not at all.
+        return Part(name, *_AS_BYTES, made)
     if not scene.written_by("torch") and not any(x.library == "torch" for x in scene.reads):
         return Part(name, *AS_IT_IS, made)
     kind = type(getattr(made and made.value, "value", None))
@@ -71,6 +75,14 @@ def of_a_variable(scene: Scene, lost: events.Variable) -> Part:
         whole = kind is not float and float(lost.before or 0).is_integer()
         return Part(name, f"{'int' if whole else 'float'}({{name}})", AS_IT_IS[1], made)
     return Part(name, *_AS_BYTES, made)
+
+
+def _named_arrays(scene: Scene) -> tuple[Site, ast.Call] | None:
+    """The call of numpy's `savez` that writes the checkpoint, if there is one."""
+    calls = ((x, call) for x in scene.writes for call in calls_in(x.statement, *_SAVEZ))
+    with contextlib.suppress(Unfit):
+        return first(calls)
+    return None
 
 
 def as_python(name: str) -> str:
@@ -166,6 +178,8 @@ def is_a_state_dict(node: ast.expr) -> bool:
 
 
 def _keep(scene: Scene, parts: Sequence[Part], patch: Patch) -> None:
+    if found := _named_arrays(scene):
+        return _keep_as_keywords(scene, *found, parts, patch)
     write, read = _pair(scene)
     saved = payload(write)
     held = entries(write.source, saved)
@@ -195,7 +209,19 @@ def _keep(scene: Scene, parts: Sequence[Part], patch: Patch) -> None:
         edits.before(statement, "\n".join(state + line for line in lines))
     # A model's own state dict may hold nothing else when it is loaded.
     is_bare = any(map(is_a_state_dict, [saved, *flow.values(write.source, saved)]))
-    _restore(scene, read, dict(zip(keys, parts)), is_bare, patch)
+    return _restore(scene, read, dict(zip(keys, parts)), is_bare, patch)
+
+
+def _keep_as_keywords(
+    scene: Scene, write: Site, call: ast.Call, parts: Sequence[Part], patch: Patch
+) -> None:
+    keys = [f"kept_{part.label}" for part in parts]
+    if len(scene.writes) + len(scene.reads) != 2 or len(set(keys)) < len(keys):
+        raise Unfit
+    for key, part in zip(keys, parts):
+        name = _reach(scene, part, patch, write.source, call)
+        patch[write.source].set_keyword(call, key, part.save.format(name=name))
+    _restore(scene, first(scene.reads), dict(zip(keys, parts)), False, patch)
 
 
 def _pair(scene: Scene) -> tuple[Site, Site]:
@@ -240,7 +266,9 @@ def _restore(scene: Scene, read: Site, parts: dict[str, Part], is_bare: bool, pa
             line = part.load.format(name=name, saved=saved)
         lines.append(f"if {_quoted(key)} in {state}:\n    {line}")
     if assigned:
-        edits.after(statement, "\n".join(lines))
+        # A file that a `with` has loaded is closed at its end.
+        last = statement.body[-1] if isinstance(statement, ast.With) else statement
+        edits.after(last, "\n".join(lines))
     else:
         edits.before(statement, "\n".join([f"{state} = {source.code(load)}", *lines]))
         edits.replace(load, state)

@@ -34,7 +34,11 @@ _ANEW = "save and restore these if training depends on them; if it does not, giv
 _REPLACE = "watch each {role}, and start a new one for each that is lost"
 _REBUILD = "catch the env's error, and build the env again"
 _TIMEOUT = "put a time limit on each wait for the {role}; then end it, and start a new one"
-_WATCHDOG = "have a watchdog end the script when no step is taken for long, and start it again"
+WATCHDOG = (
+    "have a watchdog end the script when no step is taken for long, and start it again. For "
+    "example, put this in the training loop, with more seconds than one turn of it can take:\n"
+    "    faulthandler.dump_traceback_later(5, exit=True)"
+)
 _CLIENT = "give the client timeouts, and retries that never step twice, as rl4rs_env.RemoteEnv has"
 _SAVE = "save regularly, and resume from the newest whole checkpoint at the start"
 _RESTART = "make what runs after a restart work from the checkpoint alone; the log has the error"
@@ -168,7 +172,7 @@ def _change(check: str, trial: Trial, result: Result, survey: Survey) -> str:
     if result.verdict == "regressed" or (trial.role == "driver" and not survey.saves):
         return _SAVE
     if trial.hangs and trial.role != "simulator" and survey.steps_in_one_place:
-        return _WATCHDOG
+        return WATCHDOG
     if trial.hangs:
         return _TIMEOUT.format(role=trial.role)
     if trial.role == "runner" and survey.steps_in_one_place:

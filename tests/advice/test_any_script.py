@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from harness.explore.findings import WATCHDOG
+
 TORN = "kill:on=save,at=3,offset=1kB"
 KILLED = "kill:target=driver,at=5,after=save"
 WRITE = """\
@@ -131,6 +133,34 @@ def test_lost_variables_and_generators_are_kept_by_their_own_names(script):
     )
 
     broken.is_mended(KILLED, f"rate (set at {broken.line_of('rate = 1.0')})")
+
+
+@pytest.mark.parametrize("opening", ["with np.load(path) as state:", "state = np.load(path)"])
+def test_a_script_that_saves_named_arrays_gets_further_keywords(script, opening):
+    returning = 'saved = state["weights"], int(state["step"])'
+    read = f"        {opening}\n        {'    ' * opening.endswith(':')}{returning}\n"
+    changes = {
+        WRITE: '    np.savez("draft", **state)\n    os.replace("draft.npz", "agent.npz")\n',
+        "agent*.pkl": "agent*.npz",
+        READ: read,
+        'return state["weights"], state["step"]': "return saved",
+        "def save(": "tuning = {'rate': 1.0}\n\n\ndef save(",
+        "weights + 1 / step": "weights + tuning['rate']\n        tuning['rate'] *= 0.999",
+    }
+
+    script("plain", changes).is_mended(KILLED, "kept_rate=")
+
+
+def test_a_watchdog_turns_a_hang_into_a_restart(script):
+    hanging, fault = script("plain"), "block:on=update,at=5,after=save"
+    assert hanging.check(fault, deadline="8s").verdict == "stalled"
+    pasted = f"    {WATCHDOG.splitlines()[-1]}\n        time.sleep"
+
+    watched = script(
+        "plain", {"import os": "import faulthandler, os", "        time.sleep": pasted}
+    )
+
+    assert watched.check(fault, deadline=None).verdict == "recovered"
 
 
 def test_the_best_score_is_kept(script):
