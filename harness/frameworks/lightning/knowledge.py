@@ -14,6 +14,7 @@ from harness.advice.patch import Patch
 from harness.advice.scene import Remedy, Scene, Site
 from harness.advice.source import argument, calls_in, variable_called
 from harness.frameworks.outside import Knowledge
+from harness.frameworks.transformers import knowledge as transformers
 
 _PACKAGES = {"lightning": "lightning.pytorch", "pytorch_lightning": "pytorch_lightning"}
 _WRITER = """\
@@ -40,6 +41,10 @@ Trainer(callbacks=[saver]).fit(model, ckpt_path="last")"""
 
 
 class Framework(Knowledge):
+    package, modules = "lightning", ("lightning",)
+    # Its metrics import Transformers, if that is installed.
+    reads_at_import = ("PL_", "LIGHTNING_", "MPL", *transformers.Framework.reads_at_import)
+
     def remedy(self, problem: str, scene: Scene) -> Remedy | None:
         if (site := scene.written_by(*_PACKAGES)) is None:
             return None

@@ -272,6 +272,9 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
         held = [found.get(name, {}) for name in ("_parameters", "_buffers", "_modules")]
         found = {name: item for name, item in found.items() if name not in _module_plumbing()}
         found.update(pair for each in held for pair in each.items())
+    if kind.__name__ == "PassiveEnvChecker":
+        # Gymnasium wraps every env in one, which only notes what it has checked.
+        return {"env": found.get("env")}
     return {name: item for name, item in found.items() if type(name) is str}
 
 
