@@ -92,7 +92,9 @@ def started(
     batch = Batch(root, cluster, keeps_all_files)
     with hangup.as_ctrl_c(), batch.progress, contextlib.closing(batch.checker):
         if of_a_script:
-            batch.progress.say("Each run really starts your script, but may not change your files.")
+            batch.progress.say(
+                "Each run really starts your script, but is not allowed to change your files."
+            )
         try:
             yield batch
         except KeyboardInterrupt:

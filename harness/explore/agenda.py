@@ -39,7 +39,7 @@ class Agenda:
         """By the trial that it follows."""
         first = made.get(trial.follows or "")
         if self._lacks.get(trial.follows or "") or (first and not first.came_back):
-            return f"{trial.follows} showed no recovery to strike in"
+            return f"{trial.follows} was not recovered, so no fault could follow it"
         if first and trial.role == "save" and any("unread" in check for check in first.checks):
             return f"{trial.follows} showed no load to strike in"
         if first and trial.confirms:

@@ -19,7 +19,7 @@ from harness.explore.survey import Checkpoint, Survey
 
 _MOST_NAMES = 6
 _LEARNERS = {
-    None: "No update was seen, so a restart cannot be judged; see harness.record_update.",
+    None: "No update was seen, so a restart is judged by the script's variables alone.",
     "driver": "The learner is in the driver's process.",
     "runner": "The learner is in a runner's process.",
     "apart": "The learner has a process of its own.",
@@ -49,7 +49,7 @@ def described(survey: Survey, plans: Sequence[Plan], crashes: Crashes) -> list[s
     where = ("outside" if survey.runners_apart else "in") + " the driver's process"
     runners = f"{survey.runners} runners step envs, {where}."
     if survey.runners == 1:
-        runners = f"One runner steps envs, {where}. So a lost worker cannot be told from a hang."
+        runners = f"One runner steps envs, {where}. If it is lost, that looks the same as a hang."
     if survey.has_no_env:
         runners = "It steps no env, so each update counts as a step."
         runners += f" {survey.runners} processes or threads make them." * (survey.runners > 1)

@@ -109,7 +109,7 @@ def heading_of(summary: Summary, results: Sequence[Result]) -> str:
 
 def heading_of_save(strip: Strip) -> str:
     tried = f"{strip.tried} of its {strip.points} crash points were tried"
-    return f"A save: {tried}, and training resumes after {strip.survived}"
+    return f"A save: {tried}, and training resumes from {strip.survived or 'none'}"
 
 
 def said_of(mark: Mark) -> str:

@@ -50,6 +50,7 @@ def _of_exploration(summary: Summary, results: Sequence[Result]) -> Iterator[str
     yield from _recovered(results)
     untried = exploration.by_reason(summary.not_tried).items()
     yield from _section("Not tried", [f"{', '.join(names)}: {why}" for why, names in untried])
+    yield from _section("What was seen", summary.seen)
 
 
 def _recovered(results: Sequence[Result]) -> Iterator[str]:

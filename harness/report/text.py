@@ -40,7 +40,9 @@ def answer(results: Sequence[Result], summary: Summary | None = None) -> str:
     if results and not any(result.expected for result in results):
         return f"{_count(len(results), 'run')}: {tally}"
     if unmet - {"inconclusive"}:
-        found = f", with {_count(len(summary.findings), 'finding')}" if summary else ""
+        found = ""
+        if summary:
+            found = f", with {_count(len(summary.findings), 'finding')} from these runs"
         survives = set(counts) <= {"recovered", "inconclusive"}
         return f"{'Not as expected' if survives else 'Training did not survive'}{found}: {tally}"
     if unmet or (summary and summary.left_out):

@@ -170,7 +170,7 @@ def test_a_second_fault_waits_for_a_recovery_to_strike_in():
         True,
     ]
     left = agenda.not_tried(after("crashed"), "no time")
-    assert left["runner-killed-twice"] == "runner-killed showed no recovery to strike in"
+    assert left["runner-killed-twice"].startswith("runner-killed was not recovered, so no fault")
     assert left["runner-hangs"] == "no time"
     assert not {"runner-killed", "disk-full"} & set(left)
 

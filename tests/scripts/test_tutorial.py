@@ -20,7 +20,7 @@ SHOWN = [
     "0.9 after; putting it back changes the updates",
     "save epsilon (set at train.py:50) with the checkpoint, and restore it",
     "written at train.py:13 (by torch), and read at train.py:19 (by torch). As a patch:",
-    "A save: 2 of its 2 crash points were tried, and training resumes after 0",
+    "A save: 2 of its 2 crash points were tried, and training resumes from none",
 ]
 
 pytestmark = [

@@ -22,7 +22,7 @@ class Awaited(NamedTuple):
 def of(evidence: Evidence, now: float) -> Awaited:
     if evidence.end:
         compared = evidence.faults and evidence.control
-        return Awaited("cleaning up" + ", or waiting for a longer control" * bool(compared))
+        return Awaited("comparing it with the fault-free run" if compared else "cleaning up")
     if not evidence.firings and evidence.first_step is None:
         words = "waiting for the first env step or update"
         if now > LONG_START and not evidence.updates:

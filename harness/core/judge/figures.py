@@ -157,7 +157,7 @@ def _undone(evidence: Evidence, trainer: Trainer) -> list[_Loss]:
     if again is None:
         return []
     steps = sum(runner.steps.between(0, again) for runner in evidence.runners_of(trainer))
-    doubt = "training started again, and the checkpoint that it took is not seen"
+    doubt = "training started again, and how far it went back is seen only from its updates"
     return [_Loss(0, steps, doubt, sweeping=True)]
 
 

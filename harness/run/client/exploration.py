@@ -177,7 +177,7 @@ class Exploration:
         if not self._untried_points():
             checker.with_images.add(self._control.folder)
         if untried := len(self._plans) - len(self._finished):
-            self._runner.say(f"{untried} not tried; the report says why")
+            self._runner.say(f"{untried} of those {len(self._plans)} not tried; see the report")
 
     def _plan(self) -> None:
         """Again, whenever restart trials may have found more to confirm."""
