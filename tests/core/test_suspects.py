@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness.core.judge import best_models
+from harness.core.judge import best_models, courses
 from harness.core.judge.courses import Restart, Snapshot, Value
 from harness.core.judge.suspects import compare, first_difference
 from harness.core.roles import Save
@@ -249,3 +249,15 @@ def test_a_best_model_that_is_written_over_by_a_worse_one(written, first_after, 
     found = best_models.written_over(restart, [suspect.course], saves)
 
     assert (found and (found.before, found.after)) == scores
+
+
+@pytest.mark.parametrize(
+    ("levels", "comes_back"),
+    [
+        ([0, -0.3, 0.2, -0.1, -0.5, 0.2, -0.6], True),
+        ([0, -0.3, -0.2, 0.2, 0.5, 0.7, 0.9], False),
+        ([0, -0.01, 0.02, -0.03, 0.04, 0.5, 0.9], False),
+    ],
+)
+def test_a_loss_that_swings_across_its_start_does_not_build_up(levels, comes_back):
+    assert courses._comes_back([[level] for level in levels]) is comes_back

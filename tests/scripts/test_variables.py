@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
+from harness.observer.state import values
 from harness.observer.state.putting_back import put_back
 from harness.observer.state.variables import Variable, Walk
 from harness.run import stored
@@ -204,6 +206,11 @@ def test_a_buffer_that_is_being_filled_keeps_the_rows_of_this_start(now, then):
     put_back(Variable("buffer", buffer, None, None), np.array([1, 2, 3]))
 
     assert buffer.tolist() == then
+
+
+@pytest.mark.parametrize(("ahead", "kind"), [(180, "clock"), (86400, "clock"), (10**8, "number")])
+def test_a_deadline_by_the_time_of_day_is_a_clock(ahead, kind):
+    assert values.sample_of(time.time() + ahead)[0] == kind
 
 
 def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):

@@ -277,4 +277,7 @@ def _comes_back(series: Sequence[Numbers]) -> bool:
         furthest = max(furthest, way)
         if way <= NEAR * furthest and furthest >= max(ways) / 2 > 0:
             return True
-    return False
+    # A single number that keeps changing sides has passed its start between the snapshots.
+    far = (each for each, way in zip(series, ways) if len(each) == 1 and way > NEAR * furthest)
+    sides = [each[0] > series[0][0] for each in far]
+    return sum(one != other for one, other in zip(sides, sides[1:])) >= REPEATS

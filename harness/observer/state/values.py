@@ -28,9 +28,12 @@ _READ_WHOLE = 2**16
 _LARGEST = 1e30
 #: A longer string is text, and not the name of a phase or a mode.
 _LONGEST_LABEL = 32
-#: A deadline may be so many seconds ahead of its clock.
-_AHEAD = 60
-_CLOCKS = [(clock, clock()) for clock in (time.time, time.monotonic, time.perf_counter)]
+#: Each with its first reading, and how many seconds ahead of it a deadline may be. Only the time of
+#: day is so large that no other number comes near it.
+_CLOCKS = [
+    (clock, clock(), ahead)
+    for clock, ahead in ((time.time, 30 * 86400), (time.monotonic, 60), (time.perf_counter, 60))
+]
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
@@ -100,8 +103,8 @@ def _of_a_number(value: float) -> Sample:
         # As in `best = -inf`.
         return UNSET, []
     if value != int(value) or value > 2**30:
-        for clock, first in _CLOCKS:
-            if first - 1 <= value <= clock() + _AHEAD:
+        for clock, first, ahead in _CLOCKS:
+            if first - 1 <= value <= clock() + ahead:
                 return CLOCK, [value]
     return INTEGER if type(value) is int else NUMBER, [float(value)]
 
