@@ -70,9 +70,17 @@ class Restart:
             for snapshot in control.all(events.State)
             if snapshot.moment == "save"
         }
-        starts = {e.component: e for e in self.evidence.all(events.State) if e.moment == "start"}
-        began = set(filter(None, map(_weights, starts.values())))
+        began = set(map(_weights, self._learners_at_start()))
         return bool(began) and began <= saved
+
+    def has_new_weights(self) -> bool:
+        """Whether nothing had been loaded into any learner when it began."""
+        starts = self._learners_at_start()
+        return bool(starts) and all(each.new for each in starts)
+
+    def _learners_at_start(self) -> list[events.State]:
+        starts = {e.component: e for e in self.evidence.all(events.State) if e.moment == "start"}
+        return list(filter(_weights, starts.values()))
 
 
 def _content(image: Image, path: str) -> tuple[int, float]:
@@ -95,7 +103,8 @@ def outcome_of(
         return NO_SAVE if reason.endswith("save again") else HANGS, reason
     if verdict != PASSED:
         return CRASHES if verdict == "crashed" else UNKNOWN, reason
-    if whole.has_saved_weights(control) and not restart.has_saved_weights(control):
+    can_tell = whole.has_saved_weights(control) or restart.has_new_weights()
+    if can_tell and not restart.has_saved_weights(control):
         return SCRATCH, "its weights are those of no save"
     wanted = log.read_shapes(whole.image, whole.read) & save.shapes
     return _by_its_reads(restart, wanted - _read_of_each_save(whole, log) or wanted, log, save)

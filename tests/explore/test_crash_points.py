@@ -228,6 +228,17 @@ def test_a_restart_that_trains_is_judged_by_the_files_that_it_read_last(read, ou
     assert found[0] == outcome
 
 
+@pytest.mark.parametrize(("new", "outcome"), [(True, "starts from scratch"), (False, "resumes")])
+def test_a_restart_that_reads_its_files_and_loads_nothing_has_not_resumed(new, outcome):
+    log = in_a_draft_folder()
+    save = log.saves[2]
+    restart = restart_on(log.image(save.places[-1] + 1), "step-3/a", "step-3/b")
+    parts = {"weights": events.Part(digest="its own")}
+    restart.evidence.add(events.State("1/1", "net", "start", 1, "torch", parts, new=new))
+
+    assert outcome_of(restart, restart, restart.evidence, log, save)[0] == outcome
+
+
 def test_a_file_that_is_read_of_every_checkpoint_mixes_none():
     log = in_a_draft_folder()
     save = log.saves[2]
