@@ -23,6 +23,9 @@ def key_rows():
     families = {"all": list(KINDS)}
     families["network"] = [name for name in KINDS if KINDS[name].family == "network"]
     families["all but network"] = [name for name in KINDS if name not in families["network"]]
+    in_saves = ("process", "job", "storage")
+    families["those that strike in saves"] = [x for x in KINDS if KINDS[x].family in in_saves]
+    families["network, but for `refuse`"] = [x for x in families["network"] if x != "refuse"]
     yield "key", "meaning", "kinds"
     for name, docs in meanings.items():
         for doc, kinds in docs.items():
@@ -31,16 +34,13 @@ def key_rows():
 
 
 def kind_rows(family):
-    yield "kind", "class", "what happens", "its own keys, with defaults"
+    yield "kind", "what happens", "its own keys, with defaults"
     for kind in KINDS.values():
         if kind.family == family:
             common = {*keys_of(Fault), "method", "path", "target"}
             pairs = [(name, default(kind, name)) for name in keys_of(kind) if name not in common]
             own = ", ".join(f"`{name}={value}`" if value else f"`{name}`" for name, value in pairs)
-            what = " ".join(kind.__doc__.split())
-            if excluded := getattr(kind, "excluded", ()):
-                what += " Not on " + ", ".join(f"`{target}`" for target in excluded) + "."
-            yield f"`{kind.kind}`", f"`{kind.__name__}`", what, own
+            yield f"`{kind.kind}`", " ".join(kind.__doc__.split()), own
 
 
 def table(match):
@@ -54,6 +54,18 @@ def test_the_tables_are_in_step_with_the_classes():
     families = {kind.family for kind in KINDS.values()}
     assert {name for _, name in TABLE.findall(page)} == {"keys", *families}
     assert page == TABLE.sub(table, page), "run: python tests/core/test_faults_reference.py"
+
+
+def test_what_the_page_says_of_classes_and_targets():
+    def taking(target):
+        hosts = (kind for kind in KINDS.values() if kind.family != "network")
+        return {kind.kind for kind in hosts if target not in kind.excluded}
+
+    assert all(kind.__name__ == name.title().replace("-", "") for name, kind in KINDS.items())
+    assert taking("node") == {"kill", "freeze"}
+    assert taking("runner") - taking("learner") == taking("runner") - taking("driver") == {"nan"}
+    of_envs = {"raise", "block", "slow", "nan"}
+    assert taking("runner") - taking("gcs") == of_envs | {"memory-pressure", "port-taken"}
 
 
 def test_the_examples_are_valid():

@@ -261,3 +261,16 @@ def test_a_best_model_that_is_written_over_by_a_worse_one(written, first_after, 
 )
 def test_a_loss_that_swings_across_its_start_does_not_build_up(levels, comes_back):
     assert courses._comes_back([[level] for level in levels]) is comes_back
+
+
+@pytest.mark.parametrize(("scatter", "found"), [(0, ["value"]), (900, [])])
+def test_what_a_few_updates_throw_anywhere_only_seemed_to_build_up(scatter, found):
+    """At few snapshots, an action can by chance be further from its start each time."""
+    draw = random.Random(0)
+
+    def value(age, second):
+        if age in AGES:
+            return array(age**2.5 / 700)
+        return array((age - LATER) ** 2.5 / 700 + draw.uniform(-scatter, scatter))
+
+    assert suspects(value=value) == found
