@@ -11,7 +11,6 @@ import argparse
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
@@ -27,23 +26,19 @@ HEADS = [
     "pre-emption",
     "a lost worker",
     "identical",
-    "run by",
 ]
-COMMANDS = ["explore", "explore --only checkpoints", "check"]
-NOT_RUN = "not run"
 
 
-def agrees(library: Library, case: Case, folder: Path, how: str) -> bool:
+def agrees(library: Library, case: Case, folder: Path) -> bool:
     began = time.monotonic()
-    name, *options = (how if case is library.case[0] else "check").split()
-    report = case.check(folder) if name == "check" else case.explore(folder, *options)
+    report = case.explore(folder) if case is library.case[0] else case.check(folder)
     errors = [f"{run['name']}: {error}" for run in report["runs"] for error in case.errors_in(run)]
     left_out = report.get("exploration", {}).get("left_out")
     errors += [f"the budget left out {', '.join(left_out)}"] if left_out else []
     took = f"{len(report['runs'])} runs in {time.monotonic() - began:.0f} s"
     print(f"{library.title}, {case.name}: {took}", *errors, sep="\n  ", file=sys.stderr, flush=True)
     if not errors:
-        recorded.store(library, case, report, folder, " ".join([name, *options]))
+        recorded.store(library, case, report, folder)
     return not errors
 
 
@@ -74,22 +69,15 @@ def identical(run: dict) -> str:
 
 def row(library: Library) -> list[str]:
     documented = library.case[0]
-    runs, crashes, left_out, command = recorded.read(library, documented)
-
-    def cell(show: Callable[[dict], str], *names: str) -> str:
-        return next((show(runs[name]) for name in names if name in runs), NOT_RUN)
-
-    share = f"{crashes['survived']} of {crashes['tried']}" if crashes["tried"] else NOT_RUN
-    untried = crashes["points"] - crashes["tried"]
+    runs, crashes = recorded.read(library, documented)
     return [
         f"{library.title} {library.version}, {documented.name}",
-        cell(loses, "driver-killed", "pre-empted"),
-        cell(in_a_save, "killed-in-save"),
-        share + f"; {untried} not tried" * bool(untried and crashes["tried"]),
-        cell(on_notice, "pre-empted"),
-        cell(without_a_worker, "runner-killed") if library.has_workers else "no workers",
-        cell(identical, "driver-killed", "pre-empted"),
-        f"`{command}`" + ", in part" * bool(left_out),
+        loses(runs["driver-killed"]),
+        in_a_save(runs["killed-in-save"]),
+        f"{crashes['survived']} of {crashes['tried']}" if crashes["tried"] else "not tried",
+        on_notice(runs["pre-empted"]),
+        without_a_worker(runs["runner-killed"]) if library.has_workers else "no workers",
+        identical(runs["driver-killed"]),
     ]
 
 
@@ -107,7 +95,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"only these of: {', '.join(libraries())}")
     parser.add_argument("--run", metavar="STACK")
-    parser.add_argument("--by", choices=COMMANDS, default="explore", help="the others are quicker")
     parser.add_argument("--out", type=Path, help="keep the runs' folders here")
     options = parser.parse_args()
     chosen = [libraries()[name] for name in options.names or libraries()]
@@ -118,7 +105,7 @@ def main() -> int:
             if reason := library.lack():
                 sys.exit(reason)
             folders = (out / f"{library.package}-{n}" for n in range(len(library.case)))
-            results += [agrees(library, *pair, options.by) for pair in zip(library.case, folders)]
+            results += [agrees(library, *pair) for pair in zip(library.case, folders)]
     print_table(chosen)
     return int(not all(results))
 

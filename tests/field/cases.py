@@ -42,6 +42,8 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     checks: dict[str, str] = {}
     #: What a resume from a whole checkpoint loses. A pattern stands for one name or several.
     lost: list[str] = []
+    #: Known parts that those losses move, and that a run may name as well.
+    effects: list[str] = []
     #: By the name of a run: what it loses besides, as when it mixes two saves.
     also_lost: dict[str, list[str]] = {}
     #: By a pattern of their names: the runs that end otherwise than such a resume.
@@ -59,8 +61,8 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         if outcome_of(run) != truth:
             return [f"{outcome_of(run)}, and not {truth}: {run['reason']}"]
         if truth in ("recovered", "regressed"):
-            named = {part["name"] for part in run["lost"]}
-            lost = self.lost + self.also_lost.get(run["name"], [])
+            named = {part["name"] for part in run["lost"]}.difference(self.effects)
+            lost = self.lost * (truth == "regressed") + self.also_lost.get(run["name"], [])
             matches = {pattern: set(fnmatch.filter(named, pattern)) for pattern in lost}
             errors += [f"missed {pattern}" for pattern, names in matches.items() if not names]
             errors += [f"accused {name}" for name in sorted(named.difference(*matches.values()))]
@@ -68,9 +70,9 @@ class Case(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         false = (each for each in warnings if each.get("problem", each["name"]) not in self.warns)
         return errors + [f"warned: {each['reason']}" for each in false]
 
-    def explore(self, folder, *options):
+    def explore(self, folder):
         """Its JSON report, from the command line as a user would type it."""
-        return self._report("explore", folder, "--budget", self.budget, *options)
+        return self._report("explore", folder, "--budget", self.budget)
 
     def check(self, folder, *options, only=None):
         """Likewise, for its `checks`. As scenarios of one command, they share a fault-free run."""

@@ -24,10 +24,6 @@ class Stored(NamedTuple):
     runs: dict
     #: Of its saves' crash points: how many were `survived` and `tried`, and all its `points`.
     crashes: dict
-    #: The faults that apply, and that the budget had no room for.
-    left_out: list
-    #: The command that made them, such as `explore --only checkpoints`.
-    command: str
 
 
 def path_of(library, case):
@@ -35,9 +31,9 @@ def path_of(library, case):
     return FOLDER / f"{'-'.join(words)}.json.xz"
 
 
-def store(library, case, report, folder, command):
+def store(library, case, report, folder):
     """`report` is that of the runs in `folder`. One file holds all, as they have much in common."""
-    explored = report.get("exploration", {"saves": [], "left_out": []})
+    explored = report.get("exploration", {"saves": []})
     texts = {run["name"]: portable(Path(run["history"])).decode() for run in report["runs"]}
     place = "|".join(re.escape(each) for each in (str(folder), shape(str(folder))))
     stored = {
@@ -46,8 +42,6 @@ def store(library, case, report, folder, command):
             count: sum(save[count] for save in explored["saves"])
             for count in ("survived", "tried", "points")
         },
-        "left_out": explored["left_out"],
-        "command": command,
     }
     path_of(library, case).write_bytes(lzma.compress(json.dumps(stored).encode()))
 
@@ -55,7 +49,7 @@ def store(library, case, report, folder, command):
 def read(library, case):
     stored = json.loads(lzma.decompress(path_of(library, case).read_bytes()))
     runs = {name: {**_judged(text), "name": name} for name, text in stored["histories"].items()}
-    return Stored(runs, stored["crashes"], stored["left_out"], stored["command"])
+    return Stored(runs, stored["crashes"])
 
 
 def _judged(text):
