@@ -263,7 +263,7 @@ def test_a_loss_that_swings_across_its_start_does_not_build_up(levels, comes_bac
     assert courses._comes_back([[level] for level in levels]) is comes_back
 
 
-@pytest.mark.parametrize(("scatter", "found"), [(0, ["value"]), (900, [])])
+@pytest.mark.parametrize(("scatter", "found"), [(0, ["value"]), (20_000, [])])
 def test_what_a_few_updates_throw_anywhere_only_seemed_to_build_up(scatter, found):
     """At few snapshots, an action can by chance be further from its start each time."""
     draw = random.Random(0)
@@ -274,3 +274,18 @@ def test_what_a_few_updates_throw_anywhere_only_seemed_to_build_up(scatter, foun
         return array((age - LATER) ** 2.5 / 700 + draw.uniform(-scatter, scatter))
 
     assert suspects(value=value) == found
+
+
+def test_a_buffer_builds_up_though_the_first_updates_take_much_of_a_short_life():
+    def life(began):
+        ages = [0, 12, 30, 45, 70, 95, 135, 200, 260]
+        moments = [("start", "sample")[bool(age)] for age in ages]
+        taken = [*zip(ages, moments, [None] * 9), (64, "later", 0), (199, "later", 135)]
+        return [
+            Snapshot(began + age, moment, {"memory": size(age)}, number=age, follows=follows)
+            for age, moment, follows in sorted(taken)
+        ]
+
+    old = life(0)
+
+    assert courses.Course("memory", Restart(old, life(1000), old[-2])).builds_up()

@@ -167,15 +167,11 @@ class Course:
         spaced = [self._series(self._comparable(life)) for life in lives]
         if (of_its_way := _usual_move(spaced, lambda place: 0)) < SLOW:
             return True
-        # Noise that happened to start far out has come a long way too, but it goes nowhere.
-        of_late = _usual_move(spaced, lambda place: place // 2)
-        return not surely and max(of_its_way, of_late) < STEADY and not self._is_noise(spaced)
-
-    def _is_noise(self, lives: Sequence[Sequence[Numbers]]) -> bool:
-        """Whether a few updates move it about as far as half a life does, as they do an action."""
-        short = [math.dist(one, other) for one, other in self._moves(self._restart.pairs)]
-        long = [math.dist(life[n // 2], life[n]) for life in lives for n in range(1, len(life))]
-        return bool(short and long) and statistics.median(short) > STEADY * statistics.median(long)
+        # Noise that happened to start far out has come a long way too, but it goes nowhere. At few
+        # snapshots it may seem to by chance, so the `later` ones must agree.
+        dense = spaced if self.value.within == "env" else [self._series(life) for life in lives]
+        of_late = (_usual_move(each, lambda place: place // 2) for each in (spaced, dense))
+        return not surely and max(of_its_way, *of_late) < STEADY
 
     def _comparable(self, life: Sequence[Snapshot]) -> list[Snapshot]:
         """An env's state can go far within an episode, so it is taken where episodes begin."""
