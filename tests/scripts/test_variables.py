@@ -11,6 +11,7 @@ import pytest
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
+from harness.observer import helpers
 from harness.observer.state import values
 from harness.observer.state.putting_back import put_back
 from harness.observer.state.variables import Variable, Walk
@@ -211,6 +212,22 @@ def test_a_buffer_that_is_being_filled_keeps_the_rows_of_this_start(now, then):
 @pytest.mark.parametrize(("ahead", "kind"), [(180, "clock"), (86400, "clock"), (10**8, "number")])
 def test_a_deadline_by_the_time_of_day_is_a_clock(ahead, kind):
     assert values.sample_of(time.time() + ahead)[0] == kind
+
+
+def test_what_a_class_of_the_script_holds_is_seen_and_can_be_put_back(monkeypatch):
+    monkeypatch.setattr(helpers, "is_own", lambda file: file == __file__)
+
+    class Species:
+        next_id = 7
+
+        @property
+        def name(self):
+            raise AssertionError("a snapshot ran the script's own code")
+
+    [found] = [each for each in Walk() if each.name.startswith("Species.")]
+    put_back(found, 50)
+
+    assert (found.name, found.value, Species.next_id) == ("Species.next_id", 7, 50)
 
 
 def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):

@@ -72,6 +72,8 @@ def _bind(variable: Variable, saved: Any) -> None:
     elif isinstance(owner.value, tuple):
         items = [*owner.value[:key], saved, *owner.value[key + 1 :]]
         _bind(owner, getattr(type(owner.value), "_make", tuple)(items))
+    elif isinstance(owner.value, type):
+        type.__setattr__(owner.value, key, saved)
     elif values.is_a(owner.value, "torch.nn", "Module"):
         _set_in_a_module(owner.value, key, saved)
     else:

@@ -163,7 +163,13 @@ def _may_hold_state(value: Any) -> bool:
     if kind is list and value and type(value[-1]) is weakref.ref:
         # It only points at what others hold.
         return False
-    return _is_of_interest(kind)
+    return _is_of_interest(kind) or (issubclass(kind, type) and _is_an_own_class(value))
+
+
+def _is_an_own_class(cls: Any) -> bool:
+    module = sys.modules.get(str(type.__getattribute__(cls, "__module__")))
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return type(file) is str and helpers.is_own(file)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -204,15 +210,15 @@ def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
     """For each: what its name adds to its owner's, its key there, and itself."""
     kind: Any = type(value)
     if issubclass(kind, dict):
-        for key, item in list(dict.items(value)):
-            if type(key) in (str, int) or _is_a_key_of_numbers(key):
-                yield f"[{key!r}]", key, item
+        yield from _in_a_dict(value)
     elif issubclass(kind, (list, tuple)):
         fields = getattr(kind, "_fields", ())
         for place, item in enumerate(list(values.container_of(value).__iter__(value))):
             yield f".{fields[place]}" if fields else f"[{place}]", place, item
     elif kind is types.FunctionType:
         yield from _in_a_closure(value)
+    elif issubclass(kind, type):
+        yield from _in_a_class(value)
     elif _is_an_iterator(kind):
         yield from _in_an_iterator(value)
     elif not _is_read_whole(kind):
@@ -220,11 +226,25 @@ def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
             yield f".{name}", name, item
 
 
+def _in_a_dict(mapping: Any) -> Iterator[tuple[str, Any, Any]]:
+    for key, item in list(dict.items(mapping)):
+        if type(key) in (str, int) or _is_a_key_of_numbers(key):
+            yield f"[{key!r}]", key, item
+
+
 def _in_a_closure(function: Any) -> Iterator[tuple[str, Any, Any]]:
     cells = function.__closure__ if helpers.is_own(function.__code__.co_filename) else None
     for name, cell in zip(function.__code__.co_freevars, cells or ()):
         with contextlib.suppress(ValueError):
             yield f".{name}", cell, cell.cell_contents
+
+
+def _in_a_class(cls: Any) -> Iterator[tuple[str, Any, Any]]:
+    """What its instances share, such as a count of them. Methods and properties are left out."""
+    for name, item in list(type.__getattribute__(cls, "__dict__").items()):
+        is_a_method = any("__get__" in vars(base) for base in type(item).__mro__)
+        if not (is_a_method or name.startswith(("__", "_abc_")) or issubclass(type(item), type)):
+            yield f".{name}", name, item
 
 
 def _is_a_key_of_numbers(key: Any) -> bool:
