@@ -46,7 +46,7 @@ def command(expect: tuple[str, ...], advise: bool, **options: Any) -> int:
     """Inject faults into training, and judge whether it recovers.
 
     With no COMMAND, it trains a small PPO on the reference env server. A COMMAND is your own
-    training script, unmodified: each run really starts it, and cannot change your files.
+    training script, unmodified: each run really starts it, but is not allowed to change your files.
     """
     expected = tuple(map(keys.one_of(*VERDICTS), expect))
     asked = runs.read_options(options)
