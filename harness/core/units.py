@@ -67,3 +67,8 @@ def parse_address(text: str) -> tuple[str, int]:
     if not match or not 0 < int(match[3]) < 65536:
         raise UsageError(f"{text!r} is not an address such as 127.0.0.1:5000")
     return match[1] or match[2], int(match[3])
+
+
+def show_some(names: list[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -9,10 +9,9 @@ from typing import Any
 from harness.core.judge.check_results import NOT_APPLICABLE
 from harness.core.judge.table import VERDICTS
 from harness.core.result import Result
-from harness.core.units import show_rounded_size
+from harness.core.units import show_rounded_size, show_some
 from harness.explore.summary import Summary
 
-_MOST_NAMES = 6
 _WHEN = ("before", "after")
 _UNITS = {"optimizer": " steps", "replay-buffer": " entries"}
 PROTECTIONS = {
@@ -132,8 +131,7 @@ def loss_lines(result: Result) -> list[str]:
         proof = "; putting it back changes the updates" * loss.get("proved", False)
         lines.append(f"lost {loss['name']}: {before}{unit} before, {after} after{proof}")
     if harmless := [each["name"] for each in result.reset if each["tried"]]:
-        more = f" and {len(harmless) - _MOST_NAMES} more" * (len(harmless) > _MOST_NAMES)
-        lines.append(f"starts anew, to no effect: {', '.join(harmless[:_MOST_NAMES])}{more}")
+        lines.append(f"starts anew, to no effect: {show_some(harmless)}")
     if result.compared and result.came_back:
         unread = ", ".join(result.compared["unread"])
         same = ", and the next updates were identical" * bool(result.identical)

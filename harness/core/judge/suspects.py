@@ -93,11 +93,11 @@ def compare(restart: Restart) -> Comparison:
 
 
 def _other_name(suspect: Suspect, restored: Sequence[Course]) -> str | None:
-    def object_of(course: Course) -> str:
-        return course.value.alias or course.name
-
-    same = (each for each in restored if object_of(each) == object_of(suspect.course))
-    return next((each.name for each in same if suspect.target == suspect.course.name), None)
+    course = suspect.course
+    if suspect.target != course.name:
+        return None
+    nearest = course.value.alias or course.name
+    return next((x.name for x in restored if (x.value.alias or x.name) == nearest), None)
 
 
 def _is_back_at_its_start(course: Course) -> bool:

@@ -10,12 +10,11 @@ from harness.core.history import events
 from harness.core.history.events import Variable
 from harness.core.judge import familiar_names, losses, resumes
 from harness.core.judge.check_results import CheckResult, failed, not_checked, passed, warning
+from harness.core.units import show_some
 
 _NOT_EXACTLY = (
     "--exact needs the first updates after the save, and they were not seen; strike later after it"
 )
-#: A warning names no more. The report lists them all under `reset`.
-_MOST_NAMES = 6
 _NOT_TRIED = events.Tried(untried="no restart trial was made")
 
 
@@ -165,9 +164,7 @@ def _warning(evidence: Evidence, compared: events.Compared) -> CheckResult | Non
     tried = _tried(evidence)
     if names := [each.name for each in _untried(evidence) if not _may_be_lost(each, evidence)]:
         why = tried.untried or "their values could not be put back"
-        more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
-        some = _listed(names[:_MOST_NAMES]) + more
-        return warning(f"it starts anew with {some}, which could not be tried: {why}")
+        return warning(f"it starts anew with {show_some(names)}, which could not be tried: {why}")
     if names := [name for name in compared.generators if not is_allowed(name, evidence)]:
         repeats = f"it draws the same random numbers as at its first start, from {_listed(names)}"
         return warning(repeats, problem="generators")

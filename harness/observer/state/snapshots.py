@@ -149,7 +149,7 @@ def _progress(own: _Process, is_a_step: bool) -> None:
             _take(own, moment, "sample")
     if trial.is_on:
         trial.progress(own.steps + own.updates, own.updates)
-    # To read the clock at each step would cost as much as the snapshots do.
+    # The wait is turned into counts, so that most steps need not read the clock.
     now = monotonic()
     wait = 0.0 if trial.is_on or own.awaiting else min(own.due - now, _LONGEST_QUIET)
     share = wait / (now - own.began + _LONGEST_QUIET)

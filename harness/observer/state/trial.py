@@ -87,10 +87,12 @@ def progress(count: int, updates: int) -> None:
     global _next, _count, _updates
     follows_an_early_update = _updates < updates <= _EARLY_UPDATES
     _count, _updates = count, updates
-    if (count >= _next or follows_an_early_update) and _orders["watcher"] == _place:
-        _next = count + 1 + count // 4 if count >= _next else _next
-        if _digest(count) or _has_run_enough():
-            _end()
+    if _orders["watcher"] != _place:
+        return
+    if is_due := count >= _next:
+        _next = count + 1 + count // 4
+    if (is_due or follows_an_early_update) and (_digest(count) or _has_run_enough()):
+        _end()
 
 
 def before_save() -> None:
