@@ -97,6 +97,12 @@ SLOW = 0.25
 NEAR = 0.1
 #: A jump counts at this many times the largest move that the value makes with no fault.
 JUMP = 3
+#: Numbers that differ by less than this share may only have been saved in 32 bits.
+ROUNDING = 1e-5
+#: A learner may keep up to so many single numbers about each array, and still learn in the array.
+STATISTICS = 9
+#: A first start may draw up to so many more or fewer random numbers than a restart.
+FEW_DRAWS = 2**16
 #: Suspects that are still in one group after so many restart trials are reported together.
 MOST_TRIALS = 20
 #: Where a known part is lost anyway, suspects are narrowed down only for so long.

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import link, wire
 from .families import Family
-from .state import values
+from .state import episodes, values
 
 _EVERY, _WEIGHTS_EVERY = 0.25, 0.5
 #: Fewer equal observations in a row than this are not worth a word.
@@ -53,6 +53,7 @@ def after(event: str, family: Family) -> Callable[[int, Any, Any], None] | None:
 
 
 def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
+    episodes.note_a_reset(env)
     if not hasattr(keywords.get("seed"), "__index__"):
         return
     if slot not in _seeds:

@@ -5,8 +5,9 @@ import random
 import pytest
 
 from harness.core.judge import best_models, courses
+from harness.core.judge.comparison import compare, first_difference
 from harness.core.judge.courses import Restart, Snapshot, Value
-from harness.core.judge.suspects import compare, first_difference
+from harness.core.judge.differences import Anew, outlasting
 from harness.core.roles import Save
 
 #: The progress at each snapshot of a life, but for the `later` ones. The save is the last but two.
@@ -15,8 +16,13 @@ SAVED, LATER, SECOND_LIFE = AGES[-3], 1, 10_000
 UNSET = Value("unset", [])
 
 
+def unseeded(age, second):
+    return Value("generator", [age + 7000 * second, second])
+
+
 def restart_of(resets=0, sample="sample", saved_itself=True, **variables):
     """Each variable is a function of its life's age, and of whether that life is the second."""
+    variables = {"rng": unseeded, **variables}
 
     def snapshot(age, second, moment, **more):
         made = {name.replace("__", "."): make(age, second) for name, make in variables.items()}
@@ -225,8 +231,7 @@ def test_an_object_that_is_none_after_the_restart_is_put_back_whole():
 
 def test_only_a_generator_that_repeats_its_first_start_is_named():
     restart = restart_of(
-        seeded=lambda age, second: Value("generator", [age]),
-        unseeded=lambda age, second: Value("generator", [age + 7000 * second]),
+        seeded=lambda age, second: Value("generator", [age + 2 * second]),
         unused=lambda age, second: Value("generator", [1]),
     )
 
@@ -289,3 +294,140 @@ def test_a_buffer_builds_up_though_the_first_updates_take_much_of_a_short_life()
     old = life(0)
 
     assert courses.Course("memory", Restart(old, life(1000), old[-2])).builds_up()
+
+
+def restored(age, second):
+    return Value("generator", [age + SAVED * second, 0])
+
+
+def integer(value, within=""):
+    return Value("integer", [value], within)
+
+
+SMALL_LOSSES = {
+    "a patience": lambda age, second: integer(age % 4),
+    "a count that is one too low": lambda age, second: integer(age + (SAVED - 1) * second),
+    "whose turn it is": lambda age, second: Value("flag", [age % 2 == SAVED % 2]),
+    "half precision": lambda age, second: array((age + SAVED * second) * (1 + second / 1000)),
+}
+
+
+@pytest.mark.parametrize("loss", SMALL_LOSSES)
+def test_any_difference_is_tried_if_nothing_was_left_to_chance(loss):
+    found = compare(restart_of(weights=kept, rng=restored, value=SMALL_LOSSES[loss]))
+
+    assert [part.only_differs for part in found.suspects["value"]] == [True]
+    assert not suspects(value=SMALL_LOSSES[loss])
+
+
+def test_what_was_only_saved_in_32_bits_does_not_differ():
+    assert not suspects(
+        rng=restored,
+        mean=lambda age, second: array((age + SAVED * second) * (1 + second * 6e-8)),
+        limit=lambda age, second: number(0.1 + second * 1.5e-9),
+    )
+
+
+@pytest.mark.parametrize(
+    "change", [{"is_in_an_episode": True}, {"observation": [3.0], "resets": 5}]
+)
+def test_an_episode_that_is_not_the_same_explains_a_difference(change):
+    exact = restart_of(weights=kept, rng=restored, value=SMALL_LOSSES["a patience"])
+    saved = exact.saved._replace(**change)
+    old = [saved if each is exact.saved else each for each in exact.old]
+
+    assert not compare(Restart(old, exact.new, saved)).suspects
+
+
+def test_a_generator_that_is_seeded_by_a_count_leaves_that_count_to_blame():
+    def seeded(age, second):
+        return Value("generator", [count := age + (SAVED - 1) * second, count])
+
+    found = suspects(
+        rng=seeded,
+        count=SMALL_LOSSES["a count that is one too low"],
+        noise=lambda age, second: number(random.Random(age + second).random()),
+    )
+
+    assert found == ["count"]
+
+
+def test_a_seed_that_is_drawn_and_starts_anew_is_put_back_again():
+    def seed(age, second):
+        return integer(random.Random(age).getrandbits(31))
+
+    def seeded(age, second):
+        return Value("generator", 2 * seed(age, second).numbers)
+
+    found = compare(restart_of(weights=kept, rng=seeded, seed=seed))
+
+    assert [part.again for part in found.suspects["seed"]] == [True]
+
+
+def test_a_buffer_that_is_loaded_twice_is_a_suspect_where_the_process_steps():
+    def memory(age, second):
+        return size(age + 2 * SAVED * second)
+
+    assert (suspects(resets=5, memory=memory), suspects(memory=memory)) == (["memory"], [])
+
+
+def test_a_target_that_the_load_made_the_model_itself_is_put_back_as_a_copy():
+    found = compare(
+        restart_of(
+            model__w=kept,
+            target=lambda age, second: second and Value("object", [], alias="model"),
+            target__w=lambda age, second: not second and array(age // 150 * 150),
+        )
+    )
+
+    assert [(x.target, x.is_shared) for x in found.suspects["target"]] == [("target", True)]
+
+
+def test_an_object_that_the_load_left_with_its_first_values_is_found_by_its_other_name():
+    found = suspects(
+        stats__mean=kept,
+        wrapper__stats=lambda age, second: not second and Value("object", [], alias="stats"),
+        wrapper__stats__mean=lambda age, second: second and array(0),
+    )
+
+    assert found == ["wrapper.stats.mean"]
+
+
+def test_a_name_that_a_loop_left_on_another_object_accuses_nothing():
+    def left(age, second):
+        return Value("object", [], alias="actor" if second else "critic")
+
+    def critic(age, second):
+        return array(3 * (age + SAVED * second))
+
+    assert set(suspects(actor__w=kept, critic__w=critic, net=left)) <= {"net", "net.w"}
+
+
+@pytest.mark.parametrize(
+    ("anew", "names", "lasting"),
+    [
+        (Anew([], [["count", "rows"]]), ["count", "rows"], []),
+        (Anew([], [["count"]]), ["count"], ["count"]),
+        (Anew(["rows"], [[]]), ["count", "rows"], ["count"]),
+        (Anew(), ["count"], []),
+    ],
+    ids=["a batch", "a count alone", "an episode", "no update was seen"],
+)
+def test_what_starts_anew_with_each_batch_or_episode_is_in_flight(anew, names, lasting):
+    restart = restart_of(count=lambda age, _: integer(age), rows=lambda age, _: size(age))
+
+    assert outlasting({name: [courses.Course(name, restart)] for name in names}, anew) == lasting
+
+
+def test_a_local_is_not_held_against_a_global_of_its_name():
+    restart = restart_of(weights=kept, action=lost)
+    old = [each._replace(scopes={"action": "__main__"}) for each in restart.old]
+    new = [each._replace(scopes={"action": "act"}) for each in restart.new]
+
+    assert not compare(Restart(old, new, old[restart.old.index(restart.saved)])).suspects
+
+
+def test_a_list_that_lost_many_items_is_named_whole():
+    members = {f"population[{place}]": lambda age, second: array(age) for place in range(1, 6)}
+
+    assert suspects(**members, **{"population[0]": kept}) == ["population"]

@@ -1,13 +1,16 @@
 """Variables that a resume loses are found by their own names, and proved by restart trials."""
 
+import random
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from harness.core import thresholds
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
@@ -214,6 +217,28 @@ def test_a_deadline_by_the_time_of_day_is_a_clock(ahead, kind):
     assert values.sample_of(time.time() + ahead)[0] == kind
 
 
+@pytest.mark.parametrize(
+    "make", [np.random.default_rng, np.random.RandomState, random.Random], ids=lambda x: x.__name__
+)
+def test_a_generators_place_counts_its_draws(make):
+    one, other = make(1), make(2)
+    one.random()
+    before = values.sample_of(one)[1]
+
+    for _ in range(10):
+        one.random()
+
+    assert values.sample_of(one)[1] == [before[0] + 20, before[1]]
+    assert abs(values.sample_of(other)[1][0] - before[0]) > thresholds.FEW_DRAWS
+
+
+@pytest.mark.parametrize(
+    "item", [lambda x: x, lambda x: (np.full(2, x), 0), lambda x: SimpleNamespace(sigma=x)]
+)
+def test_the_items_of_a_long_list_are_looked_into(item):
+    assert values.contents_of([item(1.0)] * 40) != values.contents_of([item(2.0)] * 40)
+
+
 def test_what_a_class_of_the_script_holds_is_seen_and_can_be_put_back(monkeypatch):
     monkeypatch.setattr(helpers, "is_own", lambda file: file == __file__)
 
@@ -228,6 +253,21 @@ def test_what_a_class_of_the_script_holds_is_seen_and_can_be_put_back(monkeypatc
     put_back(found, 50)
 
     assert (found.name, found.value, Species.next_id) == ("Species.next_id", 7, 50)
+
+
+def test_what_a_function_or_a_module_of_the_script_holds_is_seen(monkeypatch, tmp_path):
+    (tmp_path / "schedules.py").write_text(
+        "calls = 3\ndef rate(step, seen=[1]): ...\nrate.last = 0.5\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "schedules", raising=False)
+    monkeypatch.setattr(helpers, "is_own", lambda file: file.startswith(str(tmp_path)))
+    source = "from schedules import rate\nfound = {x.name: x.value for x in Walk(names)}"
+    script = {"Walk": Walk, "names": ["calls", "rate.seen", "rate.last"]}
+
+    exec(compile(source, str(tmp_path / "train.py"), "exec"), script)
+
+    assert [script["found"][name] for name in script["names"]] == [3, [1], 0.5]
 
 
 def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):

@@ -9,6 +9,9 @@ restarts     when training started again
 resumes      where training that started again came from
 losses       which parts of its state it came back without
 suspects     which variables the snapshots around a restart show to have gone back
+differences  which others differ, though the restart left nothing to chance
+rebuilt      which it built in another way: shared, copied, or with other keys
+comparison   all of those together, under the names to report
 variables    which of those are lost, after their trials
 liveness     whether something is overdue that the control does regularly
 checks/      one question a file, each answered with a result

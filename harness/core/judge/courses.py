@@ -6,27 +6,29 @@ import functools
 import math
 import re
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from harness.core.thresholds import JUMP, NEAR, REPEATS, SLOW, STEADY
+from harness.core.thresholds import FEW_DRAWS, JUMP, NEAR, REPEATS, ROUNDING, SLOW, STEADY
 
 Numbers = Sequence[float]
 
 
 class Value(NamedTuple):
     #: `number`, `integer`, `flag` and `clock` have one number, and `unset` none. `size` has the
-    #: length of a container, or what an iterator has left. `label` and `generator` have a digest.
-    #: `array` has some of its values, its size, and their mean size. `optimizer` has how many
-    #: tensors it keeps state for, and its rate.
+    #: length of a container, or what an iterator has left. `label` has a digest. `generator` has
+    #: its place, and what only a new seed changes. `array` has some of its values, its
+    #: size, and their mean size. `optimizer` has how many tensors it keeps state for, and its rate.
+    #: An `object` has none, and is only there for its alias.
     kind: str
     numbers: Numbers
-    #: `env`, `module`, `optimizer`, `observation` for what an env has just returned, `checkpoint`
-    #: for an array whose values were found in the files just saved, or nothing.
+    #: `env`, `module`, `optimizer`, `settings` for a torch optimizer's, `observation` for what an
+    #: env has just returned, `checkpoint` for an array that is in the files just saved, or nothing.
     within: str = ""
     #: A nearer name of the same object.
     alias: str = ""
-    #: A label's own, which no history gets.
+    #: A label's own, which no history gets; the type of a dict's keys; or the name of an
+    #: optimizer's first parameter.
     text: str = ""
 
 
@@ -44,6 +46,27 @@ class Snapshot(NamedTuple):
     saved_itself: bool = False
     #: How many steps and updates its process had made.
     progress: int = 0
+    is_in_an_episode: bool = False
+    #: The numbers of what the env last returned, if that is an array or an integer.
+    observation: Numbers = ()
+    #: Whether its process made steps before it loaded. Those are not counted.
+    loads_late: bool = False
+    #: By the name of a local or a global: its function or module.
+    scopes: Mapping[str, str] = {}
+
+    def nearest(self, name: str) -> str:
+        """The name that a variable is listed under, if it or an owner has several."""
+        for owner in (*owners_of(name), name):
+            if (value := self.values.get(owner)) and value.alias:
+                return self.nearest(value.alias + name[len(owner) :])
+        return name
+
+    def find(self, name: str) -> Value | None:
+        """By any of its names."""
+        if value := self.values.get(name):
+            return value
+        value = self.values.get(nearest := self.nearest(name))
+        return value and value._replace(alias=nearest)
 
 
 class Restart:
@@ -78,9 +101,17 @@ class Restart:
         return later.progress > JUMP * usual
 
 
-def owners_of(name: str) -> list[str]:
+@functools.lru_cache(maxsize=8192)
+def owners_of(name: str) -> tuple[str, ...]:
     """The outermost first."""
-    return [name[: mark.start()] for mark in re.finditer(r"[.\[]", name)]
+    return tuple(name[: mark.start()] for mark in re.finditer(r"[.\[]", name))
+
+
+def courses_of(restart: Restart) -> list[Course]:
+    """Of the variables that both processes have."""
+    saved, names = restart.saved, {**restart.saved.values, **restart.new[0].values}
+    found = (Course(name, restart) for name in names if (x := saved.find(name)) and x.numbers)
+    return [each for each in found if each.first and each.now]
 
 
 class Course:
@@ -88,7 +119,7 @@ class Course:
 
     def __init__(self, name: str, restart: Restart) -> None:
         self.name, self._restart = name, restart
-        self.value = restart.saved.values[name]
+        self.value = restart.saved.find(name) or restart.saved.values[name]
         self.saved = self.value.numbers
         self.first, self.now = self._at_start(restart.old), self._at_start(restart.new)
         self.first_later, self.now_later = (
@@ -96,14 +127,19 @@ class Course:
         )
 
     def at(self, snapshot: Snapshot | None) -> Numbers | None:
-        if snapshot is None:
+        if snapshot is None or self._is_another(snapshot):
             return None
-        value = snapshot.values.get(self.name)
+        value = snapshot.find(self.name)
         if value and len(value.numbers) == len(self.saved):
             return value.numbers
         # The contents of a container are sampled as one only once it has grown large.
         is_small = self.name.endswith("[:]") and self.name.removesuffix("[:]") in snapshot.values
         return [0.0] * len(self.saved) if is_small or self.unset_owner(snapshot) else None
+
+    def _is_another(self, snapshot: Snapshot) -> bool:
+        """A local has a global's name until that global is first set."""
+        scopes = {each.scopes.get(self._names[0]) for each in (snapshot, self._restart.saved)}
+        return len(scopes - {None}) > 1
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
         for name in self._names:
@@ -131,6 +167,9 @@ class Course:
         generator's locals, and an attribute that is made when it is first needed.
         """
         found, owners = self.at(life[0]), owners_of(self.name)
+        if found is None and life is self._restart.old and self._restart.new[0].loads_late:
+            # The first process had nothing to load, so its first step may have been long before.
+            return next(iter(self._series(life)), None)
         if found is None and (self.value.kind == "array" or owners):
             return self.at(self._restart.later_than(life[0]))
         return found
@@ -141,7 +180,22 @@ class Course:
     @functools.cached_property
     def seen(self) -> list[Value]:
         snapshots = (*self._restart.old, *self._restart.new)
-        return [each.values[self.name] for each in snapshots if self.name in each.values]
+        return list(filter(None, (each.find(self.name) for each in snapshots)))
+
+    def differs_from(self, numbers: Numbers) -> bool:
+        """Whether it began again with other numbers than these. A count is never rounded."""
+        share = ROUNDING * (self.value.kind in ("number", "array", "optimizer"))
+        return not all(math.isclose(a, b, rel_tol=share) for a, b in zip(self.now or (), numbers))
+
+    @functools.cached_property
+    def is_an_array(self) -> bool:
+        """A large table is one too; but not a list that grows, which may as well be of scores."""
+        old, container = self._restart.old, self.name.removesuffix("[:]")
+        if self.value.kind != "array" or container == self.name:
+            return self.value.kind == "array"
+        size = Course(container, self._restart)
+        is_a_table = bool(size.value.text) or size.never_moves(old)
+        return is_a_table and not self.never_moves(old[len(old) // 2 :])
 
     def starts_unset(self) -> bool:
         return self.unset_owner(self._restart.new[0]) is not None
@@ -197,6 +251,16 @@ class Course:
         away = sum(math.dist(start, each) > NEAR * usual for each in beginnings)
         return away >= max(REPEATS, len(beginnings) / 2)
 
+    def repeats(self) -> bool:
+        """Whether a generator is back within a few draws of its first start."""
+        first, now = self.first or [], self.now or []
+        limit = min(FEW_DRAWS, abs(self.saved[0] - first[0]) / 2)
+        return abs(now[0] - first[0]) < limit and now[1:] == first[1:]
+
+    def begins_episodes(self) -> bool:
+        """Whether later episodes begin with its first value, as with a seed that is given again."""
+        return self.first in self._series([x for x in self._restart.old if x.moment == "episode"])
+
     def outlasts_episodes(self) -> bool:
         """Whether no later episode begins with its first value, however quickly it moves."""
         lives = (self._restart.old, self._restart.new)
@@ -210,9 +274,11 @@ class Course:
 
     def is_set_up(self) -> bool:
         """Whether the first updates give it its value, as a cache, or work it out from others."""
+        if self.value.kind == "flag":
+            # That is another matter: it has them do again what is to be done once.
+            return False
         if self.saved == self.first_later:
-            # A flag for that is another matter: it has them do again what is to be done once.
-            return self.value.kind != "flag"
+            return True
         return self._is_near_saved(self.now_later) and not (
             self._is_near_saved(self.first_later) or self._is_near_saved(self.now)
         )

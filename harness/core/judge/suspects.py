@@ -6,11 +6,10 @@ goes, such as the episode under way, is none. Only a trial shows whether a suspe
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from harness.core.judge.courses import Course, Restart, Snapshot, owners_of
+from harness.core.judge.courses import Course, Restart, Snapshot
 
 _SINGLE = ("number", "integer", "size")
 
@@ -28,68 +27,83 @@ class Suspect(NamedTuple):
     #: Another name that the same array had at the save, and under which it came back. The load
     #: made a new array, so only that name has the value to put back.
     restored_as: str | None = None
-
-
-class Comparison(NamedTuple):
-    compared: int
-    #: By the name to report: the variables that it stands for.
-    suspects: dict[str, list[Suspect]]
-    #: Those that had moved, and are not lost.
-    restored: list[Course]
-    #: The generators that repeat what they drew at the first start.
-    generators: list[str]
-    #: The suspects that are only back at their start, as the snapshots are too few to say more.
-    doubtful: list[str]
+    #: Nothing shows that it went back, so it is tried only if no other suspect matters.
+    only_differs: bool = False
+    #: The restart made its target one with another variable, which must keep its own value.
+    is_shared: bool = False
+    #: The first updates work it out again, so it is put back again at the script's next turn.
+    again: bool = False
+    #: How the restart built it in another way, if it did.
+    how: str | None = None
 
     @property
-    def arrays(self) -> list[Course]:
-        """Those that were restored. A learner with none at all keeps numbers, or lists of them."""
-        found = list(filter(_is_an_array, self.restored))
-        lost = (part for parts in self.suspects.values() for part in parts if not part.constant)
-        if found or any(_is_an_array(part.course) for part in lost):
-            return found
-        return [each for each in self.restored if each.value.kind in ("array", "number")]
+    def saved(self) -> float | str | Sequence[float] | None:
+        """What a trial may put back from the snapshot. A trial starts from a later checkpoint."""
+        course, kind = self.course, self.course.value.kind
+        if self.only_differs and not (self.again or self.how) and course.builds_up():
+            # It is only a little off, and would then be much further.
+            return None
+        if kind == "array" or course.starts_unset():
+            is_fixed = self.constant or self.only_differs
+            if not is_fixed or (kind == "array" and course.starts_unset()):
+                return None
+        single = int(course.saved[0]) if kind == "integer" else course.saved[0]
+        by_kind: dict[str, Any] = {"array": course.saved, "label": course.value.text}
+        by_kind.update(flag=bool(single), number=single, integer=single)
+        return by_kind.get(kind)
 
 
-def _is_an_array(course: Course) -> bool:
-    """Not the numbers in a long list, which may as well be scores."""
-    return course.value.kind == "array" and not course.name.endswith("[:]")
+class Sorted(NamedTuple):
+    """A restart's variables, by what became of them. The rest come and go, or never move."""
+
+    lost: list[Suspect]
+    #: Back at their start, for a moment; or with too few snapshots to say more.
+    passing: list[Suspect]
+    doubtful: list[Suspect]
+    #: Those that would be among them, and most often follow from another or are meant to differ.
+    settings: list[Course]
+    restored: list[Course]
+    #: Those that repeat what they drew at the first start.
+    generators: list[Course]
 
 
-def snapshot_of(life: Sequence[Snapshot], began: float, next_began: float) -> Snapshot:
-    """The one that stands for a save. The times are of that save, and of the one after it."""
-    after_it = (each for each in life if each.moment == "save" and began <= each.t < next_began)
-    return next(after_it, None) or min(life, key=lambda each: abs(each.t - began))
-
-
-def compare(restart: Restart) -> Comparison:
-    courses = [Course(name, restart) for name, each in restart.saved.values.items() if each.numbers]
-    courses = [each for each in courses if each.first and each.now]
+def among(courses: Sequence[Course], restart: Restart) -> Sorted:
     exact = [each for each in courses if each.now == each.saved != each.first]
-    arrays = list(filter(_is_an_array, exact)) or [x for x in exact if x.value.kind == "number"]
+    arrays = [x for x in exact if x.is_an_array] or [x for x in exact if x.value.kind == "number"]
     updating = [
         (one, other)
         for one, other in restart.pairs
         if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
     ]
     is_in_step = restart.saved.saved_itself and bool(arrays)
-    lost, restored, generators, doubtful, passing = [], [], [], [], []
+    found = Sorted([], [], [], [], [], [])
     for course in filter(lambda each: _can_last(each, restart), courses):
         if course.value.kind == "generator":
-            repeats = course.now == course.first != course.saved and not course.value.alias
-            generators += [course.name] * (repeats and course.value.within != "env")
-        elif found := _suspect(course, restart, updating, arrays * is_in_step):
-            lost.append(found._replace(restored_as=_other_name(found, arrays)))
+            found.generators.extend([course] * (course.repeats() and not course.value.alias))
+        elif lost := _suspect(course, restart, updating, arrays * is_in_step):
+            found.lost.append(lost._replace(restored_as=_other_name(lost, arrays)))
         elif course.saved != course.first and _came_back(course):
-            restored.append(course)
+            found.restored.append(course)
         elif restart.has_few_snapshots and _is_back_at_its_start(course):
-            doubtful.append(Suspect(course, course.name, "start", False))
+            found.doubtful.append(Suspect(course, course.name, "start", False))
         elif is_in_step and _is_back_for_a_moment(course):
-            passing.append(Suspect(course, course.name, "start", False, is_passing=True))
-    grouped = {each.target: [each] for each in passing}
-    grouped.update(_grouped(_timed(lost, restart), restored))
-    others = {each.target: [each] for each in doubtful if each.target not in grouped}
-    return Comparison(len(courses), {**grouped, **others}, restored, generators, list(others))
+            found.passing.append(Suspect(course, course.name, "start", False, is_passing=True))
+    for listed in (found.lost, found.passing, found.doubtful):
+        found.settings.extend(each.course for each in listed if _is_a_setting(each))
+        listed[:] = [each for each in listed if each.course not in found.settings]
+    return found
+
+
+def _is_a_setting(suspect: Suspect) -> bool:
+    """Such as an optimizer's rate, the name of the run, or an env's gravity."""
+    value = suspect.course.value
+    is_unusual = value.kind == "label" or value.within == "env"
+    return value.within == "settings" or (suspect.constant and is_unusual)
+
+
+def as_a_suspect(course: Course, restart: Restart) -> Suspect:
+    target = course.unset_owner(restart.new[0]) or course.name.removesuffix("[:]")
+    return Suspect(course, target, "start" if course.at(restart.new[0]) else "later", False)
 
 
 def _other_name(suspect: Suspect, restored: Sequence[Course]) -> str | None:
@@ -118,18 +132,6 @@ def _came_back(course: Course) -> bool:
     return course.now == course.saved or (course.builds_up() and not course.went_back(course.now))
 
 
-def _timed(lost: list[Suspect], restart: Restart) -> list[Suspect]:
-    """A constant such as `start_step` is meant to differ, and the first steps may yet read it.
-
-    So it is put back after those, with the counts that may be added to it; unless the restart
-    pauses, as it does for a second warm-up, which would be over by then.
-    """
-    integers = [each for each in lost if each.course.value.kind == "integer"]
-    if restart.pauses_at_its_start() or not any(each.constant for each in integers):
-        return lost
-    return [each._replace(when="later") if each in integers else each for each in lost]
-
-
 def _can_last(course: Course, restart: Restart) -> bool:
     """With few episodes, an env's own values cannot be told from those of one episode."""
     if course.is_a_clock() or any(each.within == "observation" for each in course.seen):
@@ -145,8 +147,7 @@ def _suspect(
 ) -> Suspect | None:
     """`in_step` are the arrays that came back exactly, if the snapshot is of the update saved."""
     is_in_step = bool(in_step)
-    target = course.unset_owner(restart.new[0]) or course.name.removesuffix("[:]")
-    found = Suspect(course, target, "start" if course.at(restart.new[0]) else "later", False)
+    found = as_a_suspect(course, restart)
     if course.value.kind == "optimizer":
         return found if course.saved[0] and not (course.now or [])[0] else None
     if course.now != course.saved and any(map(course.is_copied_from, in_step)):
@@ -170,7 +171,9 @@ def _suspect(
 
 def _is_another_constant(course: Course, restart: Restart) -> bool:
     """Such as a frozen reference model, or the step at which a warm-up ends."""
-    if course.now == course.first or course.value.kind == "label" or course.value.within == "env":
+    # An env draws its integers and arrays anew, as with a seed or a map.
+    is_drawn = course.value.within == "env" and course.value.kind not in ("flag", "number", "label")
+    if is_drawn or not course.differs_from(course.saved):
         return False
     return course.value.within == "module" or course.never_moves(restart.new)
 
@@ -180,70 +183,7 @@ def _is_elsewhere(course: Course, restart: Restart, is_in_step: bool) -> bool:
     kind, now = course.value.kind, course.now or []
     if restart.saved.moment != "save" or kind == "label":
         return False
-    # A count goes on between the load and the first step or update.
-    went_on = kind in ("integer", "size") and now[0] > course.saved[0]
+    # A count goes on while workers step, between the load and the first update.
+    may_go_on = not (is_in_step and restart.new[0].resets)
+    went_on = may_go_on and kind in ("integer", "size") and now[0] > course.saved[0]
     return not went_on and course.jumped(is_in_step)
-
-
-def first_difference(restart: Restart, found: Comparison) -> str | None:
-    """The first restored array that differs a little later. Empty if none does; None if unknown."""
-    one, other = restart.later_than(restart.saved), restart.later_than(restart.new[0])
-    weights = watched_of(found)
-    # A save in the background begins only some updates after its state was taken.
-    if not (one and other and weights) or any(each.saved != each.now for each in weights):
-        return None
-    # Where updates are not seen, there may have been none yet, and to be equal says nothing.
-    same = "" if any(each.at(one) != each.saved for each in weights) else None
-    return next((each.name for each in weights if each.at(one) != each.at(other)), same)
-
-
-def watched_of(found: Comparison) -> list[Course]:
-    """The restored arrays that best stand for the weights."""
-    whole = list(filter(_is_an_array, found.arrays))
-    exact = [each for each in whole if each.now == each.saved]
-    of_models = [each for each in whole if each.value.within == "module"]
-    return of_models or exact or whole or found.arrays
-
-
-def level_of(course: Course, snapshot: Snapshot) -> float | None:
-    """One number to show: itself, a size, or the mean size of an array's values."""
-    value = snapshot.values.get(course.name)
-    if not value or value.kind in ("unset", "label"):
-        return None
-    level = value.numbers[0 if value.kind == "optimizer" else -1]
-    return float(f"{level:.9g}") if math.isfinite(level) else None
-
-
-def _grouped(lost: list[Suspect], restored: list[Course]) -> dict[str, list[Suspect]]:
-    """A model, a buffer or a list that lost all that moves in it is named in place of its parts."""
-    names = {each.course.name for each in lost}
-    lost = [each for each in lost if each.course.value.alias not in names]
-    # An optimizer's moments are soon near their old values by themselves.
-    kept = (x for x in restored if x.value.within != "optimizer" or x.now == x.saved)
-    has_kept = {owner for each in kept for owner in owners_of(each.name)}
-    under: dict[str, list[Suspect]] = {}
-    for each in lost:
-        for owner in owners_of(each.target):
-            under.setdefault(owner, []).append(each)
-
-    def is_whole(owner: str) -> bool:
-        targets = {each.target for each in under[owner]}
-        has_arrays = any(each.course.value.kind == "array" for each in under[owner])
-        of_items = all(name[len(owner) :][1:2].isdigit() for name in targets)
-        of_lists = all(each.course.value.kind == "size" for each in under[owner])
-        of_lists &= all(name[len(owner)] == "[" for name in targets)
-        several = len(targets) > 1 and (has_arrays or of_items or of_lists)
-        return owner not in has_kept and (owner in names or several)
-
-    groups: dict[str, list[Suspect]] = {}
-    for each in lost:
-        whole = next(filter(is_whole, owners_of(each.target)), each.target)
-        groups.setdefault(whole, []).append(each)
-    return {_narrowest(name, parts): parts for name, parts in groups.items()}
-
-
-def _narrowest(name: str, parts: list[Suspect]) -> str:
-    """`agent.target`, and not `agent`, if all that `agent` lost is in that."""
-    paths = [[*owners_of(each.target), each.target] for each in parts]
-    shared = [owner for owner in paths[0] if all(owner in path for path in paths)]
-    return shared[-1] if shared else name

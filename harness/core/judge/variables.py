@@ -10,6 +10,7 @@ from harness.core.history import events
 from harness.core.history.events import Variable
 from harness.core.judge import familiar_names, losses, resumes
 from harness.core.judge.check_results import CheckResult, failed, not_checked, passed, warning
+from harness.core.judge.courses import owners_of
 from harness.core.units import show_some
 
 _NOT_EXACTLY = (
@@ -30,20 +31,28 @@ def _tried(evidence: Evidence) -> events.Tried:
 def lost(evidence: Evidence) -> list[Variable]:
     """Those that were proved to matter; or, if restarts do not repeat, that are known to."""
     suspects, tried = _suspects(evidence), _tried(evidence)
+    if found := detached(evidence):
+        return found
     if from_scratch(evidence):
         return _built_up_arrays(suspects)
     if not tried.repeats:
         return [each for each in suspects if _is_known_to_matter(each)]
     proved = [each for each in suspects if each.name in tried.proved]
+    proved = [each for each in proved if set(tried.proved).isdisjoint(owners_of(each.name))]
     # The local of an inner call has its function's name before its own.
     outer = [each for each in proved if not each.name.partition(":")[2].isidentifier()]
     courses = [each.course for each in outer if each.course]
     return [each for each in proved if each in outer or each.course not in courses]
 
 
+def detached(evidence: Evidence) -> list[Variable]:
+    compared = evidence.last(events.Compared)
+    return compared.detached if compared else []
+
+
 def _is_known_to_matter(variable: Variable) -> bool:
     is_familiar = familiar_names.part_of(variable) is not None and variable.builds_up
-    return variable.kind == "model" or is_familiar
+    return (variable.kind == "model" and not variable.is_passing) or is_familiar
 
 
 def _built_up_arrays(variables: list[Variable]) -> list[Variable]:
@@ -127,10 +136,11 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
     if from_scratch(evidence):
         reason = "training started again from scratch"
         return failed("regressed", reason, final=True, problem="resume")
-    if gone := [each.name for each in to_mend(evidence)]:
+    if found := to_mend(evidence):
+        gone = [each.name for each in found]
         if _has_an_unplaced_part(evidence):
             return warning(f"it also lost {_listed(gone)}, unless that is the part that is allowed")
-        reason = f"training resumed, but lost {_listed(gone)}{_proof(gone, _tried(evidence))}"
+        reason = f"training resumed, but lost {described(found)}{_proof(gone, _tried(evidence))}"
         return failed("regressed", reason, final=True)
     if plan.experiment.exact and compared.difference:
         reason = f"the resume is not identical: {_difference(compared)}"
@@ -171,6 +181,10 @@ def _warning(evidence: Evidence, compared: events.Compared) -> CheckResult | Non
     return None
 
 
+def described(found: list[Variable]) -> str:
+    return _listed([each.name + f" (it {each.how})" * bool(each.how) for each in found])
+
+
 def _listed(names: list[str]) -> str:
     return ", ".join(names)
 
@@ -183,7 +197,8 @@ def _difference(compared: events.Compared) -> str:
 def figures(evidence: Evidence) -> dict[str, Any]:
     """By their names in a report."""
     compared, tried, gone = evidence.last(events.Compared), _tried(evidence), lost(evidence)
-    known = [_known_part(loss, evidence) for loss in losses.in_all(evidence)]
+    # The weights that a detached optimizer holds are not the script's.
+    known = [_known_part(x, evidence) for x in losses.in_all(evidence) if not detached(evidence)]
     found = [
         {**shown(each), "framework": "script", **_placed(each, tried)}
         for each in _besides_known_parts(gone, evidence)

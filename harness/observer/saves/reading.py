@@ -7,6 +7,7 @@ import os
 import time
 
 from .. import learning, link, orders, roles
+from ..state import snapshots
 from . import callers, names, writing
 
 _QUIET = 1.0
@@ -34,7 +35,9 @@ def loading(path: str) -> None:
         return
     writing.move_on()
     learning.loading()
-    link.record("loading", path=path, pid=os.getpid(), age=_age_of(path), **callers.describe())
+    if (age := _age_of(path)) is None or time.time() - age >= link.run()["began"]:
+        snapshots.before_load()
+    link.record("loading", path=path, pid=os.getpid(), age=age, **callers.describe())
     (then, calls), _latest = _latest, (time.monotonic(), roles.thread.calls)
     if begins := path in _paths or calls != _latest[1] or _latest[0] > then + _QUIET:
         _paths.clear()

@@ -10,8 +10,11 @@ from __future__ import annotations
 import contextlib
 import io
 import json
+import marshal
 import os
+import sys
 import time
+import types
 import zlib
 from typing import Any, NoReturn
 
@@ -63,12 +66,37 @@ def keep_if_asked() -> None:
 def _keep(names: dict[str, str]) -> None:
     import pickle
 
-    kept, found = {}, {each.name: each.value for each in Walk()}
+    kept, found = {}, {each.name: each.value for each in Walk(names.values())}
     for name, source in names.items():
         # One that cannot be pickled is found to be missing, and is then not tried.
         with contextlib.suppress(Exception):
-            kept[name] = pickle.dumps(putting_back.to_keep(found[source]), -1)
+            kept[name] = _pickled(putting_back.to_keep(found[source]))
     write(path_of("values", place()), pickle.dumps(kept, -1))
+
+
+def _pickled(value: Any) -> bytes:
+    """Also if it holds a lambda or a local function, as a `defaultdict` often does."""
+    import pickle
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, each: Any) -> Any:
+            if type(each) is not types.FunctionType or "<" not in each.__qualname__:
+                return NotImplemented
+            held = [cell.cell_contents for cell in each.__closure__ or ()]
+            return _function, (
+                marshal.dumps(each.__code__),
+                each.__module__,
+                each.__defaults__,
+                held,
+            )
+
+    Pickler(file := io.BytesIO(), -1).dump(value)
+    return file.getvalue()
+
+
+def _function(code: bytes, module: str, defaults: Any, held: list[Any]) -> Any:
+    cells = tuple(map(types.CellType, held))
+    return types.FunctionType(marshal.loads(code), vars(sys.modules[module]), None, defaults, cells)
 
 
 def kept_values(of_place: str | None) -> dict[str, Any]:

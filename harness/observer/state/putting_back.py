@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import math
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import helpers
@@ -43,7 +44,7 @@ def put_back(variable: Variable, saved: Any) -> None:
         now.clear()
         (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
     else:
-        _bind(variable, saved)
+        bind(variable, saved)
 
 
 def _fill(now: Any, saved: Any) -> None:
@@ -58,7 +59,7 @@ def _fill(now: Any, saved: Any) -> None:
         now[...] = saved
 
 
-def _bind(variable: Variable, saved: Any) -> None:
+def bind(variable: Variable, saved: Any) -> None:
     owner, key = variable.owner, variable.key
     if not isinstance(owner, Variable):
         _bind_name(owner, key, saved)
@@ -67,11 +68,13 @@ def _bind(variable: Variable, saved: Any) -> None:
         _bind_name(owner.value.gi_frame, key, saved)
     elif isinstance(key, types.CellType):
         key.cell_contents = saved
+    elif key == "maxlen" and type(owner.value) is collections.deque:
+        collections.deque.__init__(owner.value, list(owner.value), saved)
     elif isinstance(owner.value, (dict, list)):
         owner.value[key] = saved
     elif isinstance(owner.value, tuple):
         items = [*owner.value[:key], saved, *owner.value[key + 1 :]]
-        _bind(owner, getattr(type(owner.value), "_make", tuple)(items))
+        bind(owner, getattr(type(owner.value), "_make", tuple)(items))
     elif isinstance(owner.value, type):
         type.__setattr__(owner.value, key, saved)
     elif values.is_a(owner.value, "torch.nn", "Module"):
@@ -112,40 +115,64 @@ def _shift_loop(scope: Any, name: str, by: int) -> None:
         frame = frame.f_back
     if not (by and frame and (stores := _loop_stores(frame.f_code, name))):
         return
-    before, last = frame.f_trace, [frame.f_lasti]
 
-    def trace(traced: Any, event: str, argument: Any) -> Any:
-        if before:
-            before(traced, event, argument)
-        if event == "line" and any(last[0] <= store < traced.f_lasti for store in stores):
-            traced.f_locals[name] += by
-        last[0] = traced.f_lasti
-        return trace
+    def shift(last: int) -> bool:
+        if any(last <= store < frame.f_lasti for store in stores):
+            frame.f_locals[name] += by
+        return False
 
-    frame.f_trace = trace
-    sys.settrace(lambda *_: None)
+    _at_each_line(frame, shift)
 
 
 def after_each_line_under_way(act: Callable[[], None]) -> None:
     """Once for each of the script's frames on the stack, when it goes on to another line."""
 
+    def look(last: int) -> bool:
+        act()
+        return True
+
+    for frame in _own_frames():
+        _at_each_line(frame, look)
+
+
+def at_the_next_turns(act: Callable[[], None]) -> None:
+    """Once for each of the script's loops that are under way, when it begins again."""
+
     def arm(frame: Any) -> None:
-        before = frame.f_trace
+        paused, heads = frame.f_lasti, set()
 
-        def trace(traced: Any, event: str, argument: Any) -> Any:
-            if before:
-                before(traced, event, argument)
-            if event != "line":
-                return trace
-            act()
-            return before or (lambda *_: None)
+        def look(last: int) -> bool:
+            if frame.f_lasti <= paused <= last and frame.f_lasti not in heads:
+                heads.add(frame.f_lasti)
+                act()
+            return False
 
-        frame.f_trace = trace
+        _at_each_line(frame, look)
 
+    for frame in _own_frames():
+        arm(frame)
+
+
+def _own_frames() -> Iterator[Any]:
     frame: Any = sys._getframe()
     while frame := frame.f_back:
         if helpers.is_own(frame.f_code.co_filename):
-            arm(frame)
+            yield frame
+
+
+def _at_each_line(frame: Any, look: Callable[[int], bool]) -> None:
+    """Until `look` is true. It is given the place in the frame's code of the line before."""
+    before, last, is_done = frame.f_trace, frame.f_lasti, False
+
+    def trace(traced: Any, event: str, argument: Any) -> Any:
+        nonlocal last, is_done
+        if before:
+            before(traced, event, argument)
+        if event == "line" and not is_done:
+            is_done, last = look(last), traced.f_lasti
+        return traced.f_trace
+
+    frame.f_trace = trace
     sys.settrace(lambda *_: None)
 
 

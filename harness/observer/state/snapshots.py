@@ -17,8 +17,8 @@ from threading import current_thread, get_ident, main_thread
 from time import monotonic, thread_time
 from typing import Any
 
-from .. import link, roles, wire
-from . import keeping, trial, values
+from .. import link, roles
+from . import episodes, keeping, trial, values
 from .variables import Walk
 
 #: The next snapshot is due after this share of the process's age, and so many times its cost.
@@ -28,12 +28,11 @@ _PARTS, _FIRST_SECONDS = 600, 0.15
 #: So many of each sort are taken whatever they cost, as fewer would show nothing.
 _FEWEST = 10
 #: The clock is read after the steps of so many seconds, at the pace so far, or after so many.
-_LONGEST_QUIET, _MOST_QUIET = 0.05, 64
+_LONGEST_QUIET, _MOST_QUIET = 0.05, 256
 #: The `later` one is taken when so many updates, or else steps, have followed.
 _LATER_UPDATES, _LATER_STEPS = 2, 64
 #: So many of a save's first bytes are searched for so many of an array's first values.
 _SEARCHED_BYTES, _SEARCHED_VALUES = 2**20, 4
-_RESETS = wire.EVENTS.index("reset")
 
 
 class _Process:
@@ -52,7 +51,9 @@ class _Process:
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
         self.saved_itself = False
-        self.has_notice = False
+        self.has_notice = self.has_saved = False
+        #: Whether it has read a file that this run wrote, and whether it stepped before that.
+        self.has_loaded = self.loads_late = False
         #: The files of its last whole save.
         self.saved_paths: list[str] = []
         #: The processor's seconds that the samples have taken, and that all the others have.
@@ -87,8 +88,18 @@ def forget() -> None:
 def before_save() -> None:
     """A save of this process is about to begin."""
     trial.before_save()
-    _process.saved_itself = _process.thread == get_ident()
+    _process.saved_itself, _process.has_saved = _process.thread == get_ident(), True
     _saves_begun[0] += 1
+
+
+def before_load() -> None:
+    """A script may try its env, or collect data, before it loads. Training begins after that."""
+    global _process
+    own = _process
+    if own.steps and not (own.has_loaded or own.has_saved or own.updates or own.only_envs):
+        _process = _Process()
+        _process.loads_late = True
+    _process.has_loaded = True
 
 
 def before_last_save() -> None:
@@ -106,7 +117,9 @@ def after_save(paths: list[str]) -> None:
 def before_step() -> None:
     own = _process
     if own.steps < own.quiet_steps and own.saves == _saves_begun[0]:
-        own.steps += own.thread == get_ident()
+        own.steps += 1
+        return
+    if trial.awaits_a_load() and not own.has_loaded:
         return
     if own.thread is None and (_settings["in workers"] or current_thread() is main_thread()):
         own.thread = get_ident()
@@ -120,7 +133,7 @@ def before_update() -> None:
     global _process
     own = _process
     if own.updates < own.quiet_updates and own.saves == _saves_begun[0]:
-        own.updates += own.thread == get_ident()
+        own.updates += 1
         return
     if not _settings:
         return
@@ -148,7 +161,7 @@ def _progress(own: _Process, is_a_step: bool) -> None:
         elif monotonic() >= own.due and (moment := _moment_of_a_sample(own)):
             _take(own, moment, "sample")
     if trial.is_on:
-        trial.progress(own.steps + own.updates, own.updates)
+        trial.progress(own.steps, own.updates, is_a_step)
     # The wait is turned into counts, so that most steps need not read the clock.
     now = monotonic()
     wait = 0.0 if trial.is_on or own.awaiting else min(own.due - now, _LONGEST_QUIET)
@@ -165,10 +178,9 @@ def _has_come_later(own: _Process, steps: int, updates: int) -> bool:
 
 def _moment_of_a_sample(own: _Process) -> str | None:
     """It waits a while for an episode to begin, when what belongs to one is as at the start."""
-    cells = roles.thread.cells
-    if not (cells and own.steps):
+    if not (roles.thread.cells and own.steps):
         return "sample"
-    if cells[wire.STEPS] == cells[wire.EPISODE] and cells[_RESETS]:
+    if episodes.is_beginning():
         return "episode"
     return "sample" if monotonic() > own.due + _AGE_SHARE * (own.due - own.began) else None
 
@@ -199,14 +211,16 @@ def _take(own: _Process, moment: str, sort: str) -> None:
 
 def _tell(own: _Process, moment: str, follows: int | None) -> None:
     walk, found, unread = Walk(), {}, []
-    observed = _observation()
+    observed = episodes.observation()
     # Where updates are seen, so are the weights.
     saved = _saved_bytes(own) if moment == "save" and not _settings["updates"] else b""
-    for variable in walk:
+    for variable in list(walk):
         if own.only_envs and variable.within != "env":
             continue
         try:
             sample = values.sample_of(variable.value)
+            text = values.text_of(variable.value) or values.key_type_of(variable.value)
+            text = text or walk.name_of(values.first_parameter_of(variable.value))
             contents = variable.is_too_large and values.contents_of(variable.value)
         except Exception:
             # What we do not understand is no reason to break its training.
@@ -215,10 +229,11 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         if sample:
             within = "observation" if _are_close(sample[1], observed) else variable.within
             within = within or "checkpoint" * _is_among(variable.value, saved)
-            found[variable.name] = [*sample, within, variable.alias, values.text_of(variable.value)]
+            found[variable.name] = [*sample, within, variable.alias, text]
+        elif variable.alias:
+            found[variable.name] = [values.OBJECT, [], variable.within, variable.alias]
         if contents and not variable.alias:
             found[f"{variable.name}[:]"] = [*contents, variable.within]
-    cells = roles.thread.cells
     link.tell(
         "snapshot",
         moment=moment,
@@ -230,7 +245,11 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         only_envs=own.only_envs,
         variables=found,
         unread=unread[:8] + ["the objects that are furthest from the script"] * walk.is_cut,
-        resets=cells[_RESETS] if cells else 0,
+        resets=episodes.resets(),
+        is_in_an_episode=episodes.is_under_way(),
+        observation=observed,
+        loads_late=own.loads_late,
+        scopes=walk.scopes,
         files=walk.files,
     )
 
@@ -251,16 +270,6 @@ def _is_among(value: Any, saved: bytes) -> bool:
     return first.dtype.kind == "f" and bool(first.any()) and first.tobytes() in saved
 
 
-def _observation() -> list[float]:
-    """What the env last returned. A variable that holds it is part of the episode under way."""
-    result: Any = roles.thread.returned
-    try:
-        sample = values.sample_of(result[0] if type(result) is tuple else result)
-    except Exception:
-        return []
-    return sample[1] if sample and sample[0] == values.ARRAY else []
-
-
 def _are_close(one: list[float], other: list[float]) -> bool:
     pairs = zip(one, other)
-    return len(one) == len(other) > 0 and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
+    return len(one) == len(other) > 1 and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)

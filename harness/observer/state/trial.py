@@ -17,7 +17,7 @@ import time
 from typing import Any
 
 from .. import wire
-from . import entropy, forking, keeping, putting_back, values
+from . import entropy, forking, in_flight, keeping, putting_back, values
 from .variables import Variable, Walk
 
 #: With no baseline to follow, it goes on past its first save, or else for so many seconds; and
@@ -36,7 +36,8 @@ _orders: dict[str, Any] = {}
 _clock: entropy.PinnedClock | None = None
 #: By the count of steps and updates. That of a save is under the count's negative.
 _digests: dict[int, int] = {}
-_report: dict[str, Any] = {"changed": [], "same": [], "started with": {}}
+_report: dict[str, Any] = {"changed": [], "same": [], "started with": {}, "anew": {}}
+_follower: in_flight.Follower | None = None
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
@@ -55,10 +56,17 @@ def install() -> None:
         _clock = entropy.PinnedClock(_orders["clock"]) if _orders["clock"] else None
 
 
+def awaits_a_load() -> bool:
+    return is_on and _orders["loads_late"] and _orders["watcher"] == keeping.place()
+
+
 def reached(moment: str, count: int) -> None:
     """A snapshot would be taken now, when `count` steps and updates have been made."""
     if moment == "start":
         _begin()
+        if again := _own("again"):
+            # The script has used them by now, so only its next turn can show what they do.
+            putting_back.at_the_next_turns(lambda: _put_back(again))
     if moment in ("start", "later"):
         _put_back(names := [name for name, when in _own("put_back").items() if when == moment])
         if names and "jax" in sys.modules:
@@ -67,11 +75,13 @@ def reached(moment: str, count: int) -> None:
 
 
 def _begin() -> None:
-    global _began, _place, _is_a_copy
+    global _began, _place, _is_a_copy, _follower
     _place = keeping.place()
     if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
         _orders.update(forking.fork_for_each(_orders))
     _orders["baseline"], _began = dict(_orders["baseline"]), time.monotonic()
+    if _orders["followed"]:
+        _follower = in_flight.Follower(_orders["followed"], _orders["watched"])
     sys.addaudithook(_note_a_folder)
     if _clock:
         _clock.let_run()
@@ -82,13 +92,17 @@ def _note_a_folder(event: str, arguments: Any) -> None:
         _folders.append(os.path.abspath(arguments[0]))  # noqa: PTH100
 
 
-def progress(count: int, updates: int) -> None:
-    """`count` steps and updates have been made, of which so many are updates."""
+def progress(steps: int, updates: int, is_a_step: bool) -> None:
+    """So many have been made, and the next is a step or else an update."""
     global _next, _count, _updates
+    count = steps + updates
     follows_an_early_update = _updates < updates <= _EARLY_UPDATES
     _count, _updates = count, updates
     if _orders["watcher"] != _place:
         return
+    if _follower and (is_a_step or not steps) and _follower.look(updates):
+        _report["anew"] = _follower.report()
+        _write_report()
     if is_due := count >= _next:
         _next = count + 1 + count // 4
     if (is_due or follows_an_early_update) and (_digest(count) or _has_run_enough()):
@@ -136,12 +150,7 @@ def _has_run_enough() -> bool:
 
 def _digest(key: int) -> bool:
     """True if it is not as in the baseline."""
-    names = _orders["watched"]
-    watched = (
-        (values.sample_of if each.name in names else values.contents_of)(each.value)
-        for each in Walk()
-        if each.name in names or (f"{each.name}[:]" in names and each.is_too_large)
-    )
+    watched = in_flight.samples_of(Walk(_orders["watched"]), _orders["watched"]).values()
     # An optimizer's last number is its rate.
     numbers = (x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x)
     _digests[key] = hash(tuple(map(tuple, numbers)))
@@ -155,24 +164,30 @@ def _own(order: str) -> Any:
 
 def _put_back(names: list[str], only_jax: bool = False) -> None:
     wanted = {*_own("put_back"), *_own("report")}
-    found = [each for each in Walk() if each.name in wanted] if wanted else []
+    found = [each for each in Walk(wanted) if each.name in wanted] if wanted else []
     kept = keeping.kept_values(_place) if names else {}
     for variable in found:
         before = values.sample_of(variable.value)
         _report["started with"].setdefault(variable.name, before)
         if variable.name in names and (not only_jax or "jax" in type(variable.value).__module__):
             with contextlib.suppress(Exception):
-                putting_back.put_back(_afresh(variable), _value_for(variable, kept))
+                is_shared = variable.name in _own("shared")
+                put = putting_back.bind if is_shared else putting_back.put_back
+                put(_afresh(variable), _value_for(variable, kept))
                 _report["changed"] += [variable.name] * (not only_jax)
     if found:
-        keeping.write(keeping.path_of("report", _place), json.dumps(_report).encode())
+        _write_report()
+
+
+def _write_report() -> None:
+    keeping.write(keeping.path_of("report", _place), json.dumps(_report).encode())
 
 
 def _afresh(variable: Variable) -> Variable:
     """A tuple is made anew for each item that is put back, so the one that was found may be old."""
     if not isinstance(getattr(variable.owner, "value", None), tuple):
         return variable
-    return next(each for each in Walk() if each.name == variable.name)
+    return next(each for each in Walk([variable.name]) if each.name == variable.name)
 
 
 def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
@@ -185,20 +200,29 @@ def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
     if name in _own("earlier"):
         # The process that it was kept from may not have got as far as the one that was struck.
         value = max(_like(now, _own("earlier")[name]), value, key=lambda x: _distance(x, now))
+    elif name in _own("otherwise") and values.sample_of(value) == started_with:
+        value = _like(now, _own("otherwise")[name])
     if type(value) is type(now) is int and started_with[1] not in ([value], []):
-        # What it has counted since the start still counts.
-        return now + value - int(started_with[1][0])
-    if _distance(value, now):
+        # What it has counted since the start still counts, unless it is worked out anew.
+        return value if name in _own("again") else now + value - int(started_with[1][0])
+    if _distance(value, now) or name in _own("shared"):
         return value
     _report["same"].append(name)
     raise LookupError(name)
 
 
-def _like(now: Any, earlier: float | str) -> Any:
+def _like(now: Any, earlier: float | str | list[float]) -> Any:
+    """An array is filled with those of its values that the snapshot has."""
     kind: Any = type(now)
+    if isinstance(earlier, list):
+        filled = sys.modules["numpy"].resize(earlier[:-2], now.shape)
+        is_a_tensor = values.is_a(now, "torch", "Tensor")
+        return now.new_tensor(filled) if is_a_tensor else now * 0 + filled.astype(now.dtype)
     if isinstance(earlier, str):
         return kind[earlier] if issubclass(kind, enum.Enum) else earlier
-    return kind(earlier) if kind in (int, bool) else now * 0 + earlier
+    if now is None or kind in (int, bool):
+        return earlier
+    return now * 0 + earlier
 
 
 def _distance(one: Any, other: Any) -> float:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import collections
 import enum
+import functools
 import itertools
 import math
 import sys
 import time
 import zlib
-from typing import Any
+from typing import Any, cast
+
+from . import generators
 
 #: The kinds of value. `harness.core.judge.courses` says what each one's numbers are.
 NUMBER, INTEGER, CLOCK, LABEL, UNSET = "number", "integer", "clock", "label", "unset"
 FLAG, SIZE, ARRAY, GENERATOR, OPTIMIZER = "flag", "size", "array", "generator", "optimizer"
+OBJECT = "object"
 CONTAINERS = (list, collections.deque, dict, set, tuple)
 #: They know how many items they have left.
 ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
@@ -22,6 +26,8 @@ Sample = tuple[str, list[float]]
 
 #: So many of an array's values are kept, and the mean size of so many.
 _PICKED, _AVERAGED = 16, 2048
+#: Of a container's items that are no plain numbers, one in so many is looked into.
+_OF_OBJECTS = 5
 #: A JAX array up to this size is read whole, as picking values from it would compile a function.
 _READ_WHOLE = 2**16
 #: Larger values count as 0. A mask holds infinities, and an unfilled array holds anything.
@@ -38,8 +44,13 @@ _CLOCKS = [
 
 def is_a(value: Any, module: str, name: str) -> bool:
     """`isinstance` could run the value's own code."""
+    return _is_a(cast(Any, type(value)), module, name)
+
+
+@functools.lru_cache(maxsize=16384)
+def _is_a(own: Any, module: str, name: str) -> bool:
     kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-    return isinstance(kind, type) and type.__subclasscheck__(kind, type(value))
+    return isinstance(kind, type) and type.__subclasscheck__(kind, own)
 
 
 def sample_of(value: Any) -> Sample | None:
@@ -59,8 +70,8 @@ def sample_of(value: Any) -> Sample | None:
         return NUMBER, [count_of(value)]
     if is_a(value, "torch.optim", "Optimizer"):
         return _of_an_optimizer(vars(value))
-    if (state := _of_a_generator(value)) is not None:
-        return GENERATOR, [zlib.crc32(state)]
+    if numbers := _of_a_generator(value):
+        return GENERATOR, numbers
     return _of_a_tensor(value) if is_a(value, "torch", "Tensor") else _of_an_array(value)
 
 
@@ -71,9 +82,25 @@ def text_of(value: Any) -> str:
     return value if type(value) is str and len(value) < _LONGEST_LABEL else ""
 
 
+def key_type_of(value: Any) -> str:
+    """Of a dict's first key. Empty for anything else."""
+    keys = dict.__iter__(value) if issubclass(type(value), dict) else ()
+    return next((type(key).__name__ for key in keys), "")
+
+
+def first_parameter_of(value: Any) -> Any:
+    groups = vars(value).get("param_groups") if is_a(value, "torch.optim", "Optimizer") else None
+    return next((each for group in groups or () for each in group["params"]), None)
+
+
 def container_of(value: Any) -> Any:
     """The built-in class of container that it is, if any."""
-    return next((each for each in CONTAINERS if issubclass(type(value), each)), None)
+    return _container_for(cast(Any, type(value)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _container_for(kind: Any) -> Any:
+    return next((each for each in CONTAINERS if issubclass(kind, each)), None)
 
 
 def count_of(counter: Any) -> float:
@@ -85,17 +112,27 @@ def contents_of(container: Any) -> Sample | None:
     """Of a container that is too large to go through: the numbers in its first items."""
     base = container_of(container)
     items = dict.values(container) if base is dict else base.__iter__(container)
-    numbers = list(map(_number_in, itertools.islice(items, _AVERAGED // 8)))
+    first = list(itertools.islice(items, _AVERAGED // 8))
+    numbers = map(_number_in, first if type(first[0]) in (int, float) else first[::_OF_OBJECTS])
     if not (found := [number for number in numbers if number is not None]):
         return None
     return _of_values(found[:: _spacing(len(found), _PICKED)], 0, sum(map(abs, found)) / len(found))
 
 
-def _number_in(item: Any) -> float | None:
-    """Itself, or the sum of a row."""
-    row = item[:_PICKED] if type(item) in (list, tuple) else [item]
-    numbers = [each for each in row if issubclass(type(each), float) or type(each) is int]
-    return float(sum(numbers)) if numbers else None
+def _number_in(item: Any, depth: int = 2) -> float | None:
+    """Itself, or the sum of the first numbers in a row, an array or an object."""
+    kind: Any = type(item)
+    if kind in (int, float, bool):
+        return float(item)
+    if kind.__module__ == "numpy" and hasattr(item, "flat"):
+        return float(sum(item.flat[:_PICKED].tolist())) if item.dtype.kind in "biuf" else None
+    if kind.__dictoffset__ and not container_of(item):
+        item = object.__getattribute__(item, "__dict__")
+    if not (depth and (base := container_of(item))):
+        return None
+    parts = itertools.islice(dict.values(item) if base is dict else base.__iter__(item), _PICKED)
+    numbers = [x for each in parts if (x := _number_in(each, depth - 1)) is not None]
+    return sum(numbers) if numbers else None
 
 
 def _of_a_number(value: float) -> Sample:
@@ -165,19 +202,19 @@ def _is_jax(value: Any) -> bool:
     return type(value).__module__.startswith("jax") and hasattr(value, "is_deleted")
 
 
-def _of_a_generator(value: Any) -> bytes | None:
+def _of_a_generator(value: Any) -> list[float] | None:
     if type(value) is getattr(sys.modules.get("random"), "Random", None):
-        return repr(hash(value.getstate()[1])).encode()
+        state = value.getstate()[1]
+        return generators.of_a_twister(state[:4], state[-1])
     if is_a(value, "numpy.random", "Generator"):
-        return repr(value.bit_generator.state).encode()
+        return generators.of_numpy(value.bit_generator.state)
     if is_a(value, "numpy.random", "RandomState"):
-        state = value.get_state(legacy=False)["state"]
-        return repr([state.get("pos"), list(state.get("key", ())[:4]), state.get("state")]).encode()
+        return generators.of_numpy(value.get_state(legacy=False))
     if is_a(value, "torch", "Generator"):
-        return bytes(value.get_state()[:64].tolist())
+        return generators.of_torch(bytes(value.get_state()[:64].tolist()))
     if _is_jax(value) and not value.is_deleted():
         # A key is a pair of such numbers, which may be wrapped.
         key = getattr(value, "_base_array", value)
         if key.dtype == "uint32" and key.shape[-1:] == (2,):
-            return bytes(sys.modules["numpy"].asarray(key).tobytes())
+            return generators.of_any(sys.modules["numpy"].asarray(key).tobytes())
     return None

@@ -6,16 +6,18 @@ small containers. It reads dictionaries and slots directly, so it runs no proper
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import enum
 import functools
 import gc
 import itertools
 import os
+import re
 import sys
 import types
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, cast
 
 from .. import helpers
@@ -37,15 +39,14 @@ _PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
 _PLUMBING = (
     *("threading", "multiprocessing", "logging", "_io", "socket", "subprocess", "asyncio", "queue"),
     *("concurrent", "pathlib", "typing", "tqdm", "rich", "weakref", "_thread", _OURS),
-    *(
-        "torch.distributed",
-        "torch.utils.tensorboard",
-        "tensorboard",
-        "gymnasium.spaces",
-        "orbax",
-        "hydra.",
-    ),
+    *("torch.distributed", "torch.utils.tensorboard", "tensorboard", "orbax", "hydra."),
 )
+#: Of Gymnasium's spaces, and of the checker that it wraps each env in, only one attribute is state.
+_ONLY = {"gymnasium.spaces.space.Space": "_np_random", ".PassiveEnvChecker": "env"}
+#: These parts of a torch optimizer are not among its settings.
+_NOT_SETTINGS = ("params", "state", "defaults")
+#: What these kinds of callable are bound to.
+_BOUND = {types.MethodType: ("__self__",), functools.partial: ("func", "args", "keywords")}
 #: The generators that a library keeps for the whole process.
 _SHARED = {"random": ("random", "_inst"), "numpy.random": ("numpy.random.mtrand", "_rand")}
 _SHARED["torch's generator"] = ("torch", "default_generator")
@@ -58,7 +59,8 @@ class Variable(NamedTuple):
     #: The variable whose value holds it; or else its frame, or the globals.
     owner: Any
     key: Any
-    #: `env` or `optimizer` if one holds it, and `module` for a tensor of a torch module.
+    #: `env` or `optimizer` if one holds it, `settings` for a torch optimizer's, and `module` for a
+    #: tensor of a torch module.
     within: str = ""
     depth: int = 0
     #: A nearer name of the same object.
@@ -73,11 +75,20 @@ class Variable(NamedTuple):
 
 
 class Walk:
-    def __init__(self) -> None:
+    def __init__(self, only: Iterable[str] | None = None) -> None:
+        """With `only`, it goes straight to those variables, by way of their owners."""
+        self._only = None if only is None else {x for name in only for x in _way_to(name)}
         #: Whether there were more objects than a snapshot may visit.
         self.is_cut = False
         #: The script's own source files that are running.
         self.files: list[str] = []
+        #: By the name of a local or a global: its function or module.
+        self.scopes: dict[str, str] = {}
+        self._names: dict[int, str] = {}
+
+    def name_of(self, value: Any) -> str:
+        """The nearest. Empty if the walk has not come to it."""
+        return self._names.get(id(value), "")
 
     def __iter__(self) -> Iterator[Variable]:
         """The nearest first. An object has each of its names, and its parts only the nearest.
@@ -87,14 +98,16 @@ class Walk:
         """
         waiting: list[list[Variable]] = [[] for _ in range(_MOST_DEPTH + 3)]
         waiting[0], count = list(self._roots()), 0
-        names: dict[int, str] = {}
+        (names := self._names).clear()
         for variable in itertools.chain.from_iterable(waiting[: _MOST_DEPTH + 1]):
+            if self._only is not None and variable.name not in self._only:
+                continue
             if (count := count + 1) > _MOST_OBJECTS:
                 self.is_cut = True
                 return
             if type(variable.value) in _LEAVES:
                 yield variable
-            elif id(variable.value) in names:
+            elif id(variable.value) in names and self._only is None:
                 yield variable._replace(alias=names[id(variable.value)])
             else:
                 yield variable
@@ -121,18 +134,40 @@ class Walk:
         for frame in (*own, *itertools.takewhile(lambda each: not _steps_an_env(each), others)):
             if frame.f_code.co_flags & _IS_A_FUNCTION:
                 scopes.append((frame.f_code.co_name, frame, _lasting_locals_of(frame)))
+        running = {id(frame.f_globals) for frame in own}
+        imported = (
+            _own_module_of(x) for _, _, names in scopes[: len(running)] for x in names.values()
+        )
+        for names in {id(x): x for x in imported if x and id(x) not in running}.values():
+            scopes.append((names["__name__"], names, names.copy()))
         return scopes
 
     def _roots(self) -> Iterator[Variable]:
-        taken = set()
+        (taken := self.scopes).clear()
         for scope, owner, names in self._scopes():
             for key, value in names.items():
                 if _may_hold_state(value) and not key.startswith(("__", ".")):
                     yield Variable(f"{scope}:{key}" if key in taken else key, value, owner, key)
-                    taken.add(key)
+                    taken.setdefault(key, scope)
         for name, (module, attribute) in _SHARED.items():
             if found := getattr(sys.modules.get(module), "__dict__", {}).get(attribute):
                 yield Variable(name, found, None, None)
+
+
+def _way_to(name: str) -> list[str]:
+    return [name[: mark.start()] for mark in re.finditer(r"[.\[]|$", name)]
+
+
+def _own_module_of(value: Any) -> dict[str, Any] | None:
+    """The globals of a module of the script's own, given itself or a function or class of it."""
+    if issubclass(type(value), type):
+        value = sys.modules.get(str(type.__getattribute__(value, "__module__")))
+    if type(value) not in (types.FunctionType, types.ModuleType):
+        return None
+    names: dict[str, Any] = value.__globals__ if callable(value) else value.__dict__
+    file = names.get("__file__")
+    is_own = type(file) is str and helpers.is_own(file)
+    return names if is_own and not str(names.get("__name__")).startswith(_PLUMBING) else None
 
 
 def _steps_an_env(frame: types.FrameType) -> bool:
@@ -163,13 +198,7 @@ def _may_hold_state(value: Any) -> bool:
     if kind is list and value and type(value[-1]) is weakref.ref:
         # It only points at what others hold.
         return False
-    return _is_of_interest(kind) or (issubclass(kind, type) and _is_an_own_class(value))
-
-
-def _is_an_own_class(cls: Any) -> bool:
-    module = sys.modules.get(str(type.__getattribute__(cls, "__module__")))
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return type(file) is str and helpers.is_own(file)
+    return _is_of_interest(kind) or (issubclass(kind, type) and bool(_own_module_of(value)))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -182,8 +211,18 @@ def _is_of_interest(kind: Any) -> bool:
 def _stands_for(kind: Any) -> str:
     if str(kind.__module__).startswith("optax."):
         return "optimizer"
+    if ("torch", "Optimizer") in _bases_of(kind):
+        return "settings"
+    if _only_attribute_of(kind):
+        return "env"
     has = [any(name in vars(base) for base in kind.__mro__) for name in ("step", "reset")]
     return "env" * all(has)
+
+
+@functools.lru_cache(maxsize=4096)
+def _only_attribute_of(kind: Any) -> str | None:
+    names = (f"{base.__module__}.{base.__name__}" for base in kind.__mro__)
+    return next((_ONLY[end] for name in names for end in _ONLY if name.endswith(end)), None)
 
 
 def _inside(outer: Variable) -> list[Variable]:
@@ -194,16 +233,22 @@ def _inside(outer: Variable) -> list[Variable]:
     items = [] if outer.is_too_large else list(_items_of(value, is_module))
     if is_module and not values.is_a(getattr(outer.owner, "value", None), "torch.nn", "Module"):
         items.append((".training", "training", vars(value).get("training")))
+    if kind is collections.deque:
+        items.append((".maxlen", "maxlen", value.maxlen))
     for _, name, item in items.copy() if is_module else ():
         if type(item).__name__ == "Parameter":
             items.append((f".{name}.requires_grad", f"{name}.requires_grad", item.requires_grad))
     found = []
     for suffix, key, item in items:
-        if _may_hold_state(item):
+        if _may_hold_state(item) and (within != "settings" or _is_a_setting(key)):
             place = "module" if is_module and values.is_a(item, "torch", "Tensor") else within
             depth = outer.depth + 1 + suffix.startswith("[")
             found.append(Variable(outer.name + suffix, item, outer, key, place, depth))
     return found
+
+
+def _is_a_setting(key: Any) -> bool:
+    return key not in _NOT_SETTINGS and not str(key).startswith("_optimizer_")
 
 
 def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
@@ -216,7 +261,9 @@ def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
         for place, item in enumerate(list(values.container_of(value).__iter__(value))):
             yield f".{fields[place]}" if fields else f"[{place}]", place, item
     elif kind is types.FunctionType:
-        yield from _in_a_closure(value)
+        yield from _in_a_function(value)
+    elif kind in _BOUND:
+        yield from ((f".{name}", None, getattr(value, name)) for name in _BOUND[kind])
     elif issubclass(kind, type):
         yield from _in_a_class(value)
     elif _is_an_iterator(kind):
@@ -232,11 +279,16 @@ def _in_a_dict(mapping: Any) -> Iterator[tuple[str, Any, Any]]:
             yield f"[{key!r}]", key, item
 
 
-def _in_a_closure(function: Any) -> Iterator[tuple[str, Any, Any]]:
-    cells = function.__closure__ if helpers.is_own(function.__code__.co_filename) else None
-    for name, cell in zip(function.__code__.co_freevars, cells or ()):
+def _in_a_function(function: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Its closure, its attributes, and those of its default arguments that it can add to."""
+    if not helpers.is_own((code := function.__code__).co_filename):
+        return
+    for name, cell in zip(code.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):
             yield f".{name}", cell, cell.cell_contents
+    yield from ((f".{name}", name, item) for name, item in list(vars(function).items()))
+    defaults = zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1])
+    yield from ((f".{name}", None, item) for name, item in defaults if type(item) not in _LEAVES)
 
 
 def _in_a_class(cls: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -258,10 +310,13 @@ def _is_an_iterator(kind: Any) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _is_read_whole(kind: Any) -> bool:
-    names = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
-    of_torch = names & {("torch", "Tensor"), ("torch", "Optimizer")}
     of_arrays = kind.__module__.startswith(("jax", "numpy", "random"))
-    return bool(of_torch or of_arrays or issubclass(kind, enum.Enum))
+    return ("torch", "Tensor") in _bases_of(kind) or of_arrays or issubclass(kind, enum.Enum)
+
+
+def _bases_of(kind: Any) -> set[tuple[str, str]]:
+    """Each as its package and its name."""
+    return {(str(base.__module__).partition(".")[0], base.__name__) for base in kind.__mro__}
 
 
 def _in_an_iterator(value: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -292,10 +347,9 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
         held = [found.get(name, {}) for name in ("_parameters", "_buffers", "_modules")]
         found = {name: item for name, item in found.items() if name not in _module_plumbing()}
         found.update(pair for each in held for pair in each.items())
-    if kind.__name__ == "PassiveEnvChecker":
-        # Gymnasium wraps every env in one, which only notes what it has checked.
-        return {"env": found.get("env")}
-    return {name: item for name, item in found.items() if type(name) is str}
+    if only := _only_attribute_of(kind):
+        return {only: found.get(only)}
+    return {name: item for name, item in found.items() if type(name) is str and name[:2] != "__"}
 
 
 @functools.lru_cache(maxsize=4096)

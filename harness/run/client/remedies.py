@@ -16,6 +16,10 @@ from harness.core.judge.losses import Loss
 from harness.core.secrets import Secrets
 from harness.frameworks.outside import known
 
+_DETACHED = (
+    "the load gives the script new tensors, and the optimizer keeps the old ones. Copy the saved "
+    "values into the tensors that it has, or build it after the load and then load its state"
+)
 _STALE = "send a restarted worker the current weights before it acts"
 #: A string, with the name or the key that it is given to.
 _LITERAL = re.compile(r"""(?:(\w+)["'\]]*\s*[=:,]\s*)?["'](?=([^"'\n]+)["'])""")
@@ -40,6 +44,8 @@ def _remedies(scene: Scene, verdict: events.Verdict) -> Iterator[tuple[list[str]
         checks.setdefault("torn", {"reason": verdict.reason})
     if whole := [name for name in ("torn", "resume") if name in checks]:
         yield whole[:1], _for_the_whole(scene, whole[0], checks[whole[0]]["reason"])
+    elif "detached" in checks:
+        yield ["detached"], Remedy(_DETACHED)
     elif "mixed" in checks:
         # What seems lost came back from the other save.
         yield ["mixed"], Remedy(torn.TOGETHER)
@@ -96,7 +102,11 @@ def _for_losses(
             kept[loss.name] = [parts.of_a_variable(scene, held)]
     unplaced = [name for name in lost if not kept[name]]
     kept = {name: found for name, found in kept.items() if found}
-    kept.update((x.name, [parts.of_a_variable(scene, x)]) for x in variables.to_mend(evidence))
+    gone = variables.to_mend(evidence)
+    kept.update((x.name, [parts.of_a_variable(scene, x)]) for x in gone if not x.how)
+    for each in (x for x in gone if x.how):
+        sentence = f"after the load, {each.name} {each.how}. Build it there as the first start does"
+        yield [each.name], Remedy(sentence)
     compared = evidence.last(events.Compared)
     if compared and "generators" in problems:
         kept["generators"] = [parts.of_a_generator(scene, name) for name in compared.generators]

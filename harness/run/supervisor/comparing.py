@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from harness.core.evidence import Evidence
 from harness.core.history import events
-from harness.core.judge import best_models, suspects
+from harness.core.judge import best_models, comparison
 from harness.core.judge.courses import Course, Restart
+from harness.core.judge.rebuilt import Change
 from harness.core.judge.suspects import Suspect
 from harness.core.roles import Save
 from harness.run.supervisor.snapshots import LastRestart
@@ -32,17 +33,18 @@ class Compared(NamedTuple):
     suspects: dict[str, dict[str, list[Suspect]]]
     #: The names of the variables whose values show what the updates did, in the event's process.
     watched: list[str]
+    loads_late: bool
 
 
 def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compared:
     """`exports` are the writings of files that a restart is known not to read."""
-    found = {place: suspects.compare(restart) for place, restart in last.places.items()}
+    found = {place: comparison.compare(restart) for place, restart in last.places.items()}
     saver, restart = next(iter(last.places.items()))
     own, lines = found[saver], _Assignments(last.files)
     by_name: dict[str, dict[str, list[Suspect]]] = {}
     described: dict[str, events.Variable] = {}
-    for place, comparison in found.items():
-        for name, parts in comparison.suspects.items():
+    for place, of_place in found.items():
+        for name, parts in of_place.suspects.items():
             by_name.setdefault(name, {})[place] = parts
             described.setdefault(name, _lost(name, parts, last.places[place], lines))
     loaded = {load.path for load in evidence.all(events.Loading)}
@@ -59,13 +61,15 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
         suspects=list(described.values()),
         kept=[_variable(each.name, [each], restart) for each in kept],
         generators=list(dict.fromkeys(name for x in found.values() for name in x.generators)),
+        env_generators=list(dict.fromkeys(n for x in found.values() for n in x.env_generators)),
         doubtful=list(dict.fromkeys(name for x in found.values() for name in x.doubtful)),
-        difference=suspects.first_difference(restart, own),
+        detached=[_detached(each, restart, lines) for each in own.detached],
+        difference=comparison.first_difference(restart, own),
         worse_best=best_models.written_over(restart, courses, unread + exports),
     )
     optimizers = [name for name, x in restart.saved.values.items() if x.kind == "optimizer"]
-    weights = [each.name for each in suspects.watched_of(own)]
-    return Compared(event, by_name, weights and weights + optimizers)
+    weights = [each.name for each in comparison.watched_of(own)]
+    return Compared(event, by_name, weights and weights + optimizers, restart.new[0].loads_late)
 
 
 def _worth_listing(restored: list[Course]) -> list[Course]:
@@ -88,8 +92,14 @@ def _shown_of(courses: list[Course]) -> Course:
 def _variable(name: str, courses: list[Course], restart: Restart) -> events.Variable:
     whole = [each for each in courses if not each.name.endswith("[:]")] or courses
     kind, shown = min(map(_kind_of, whole), key=_KINDS.index), _shown_of(courses)
-    levels = (suspects.level_of(shown, each) for each in (restart.saved, restart.new[0]))
+    levels = (comparison.level_of(shown, each) for each in (restart.saved, restart.new[0]))
     return events.Variable(name, kind, *levels)  # type: ignore[arg-type]
+
+
+def _detached(change: Change, restart: Restart, lines: _Assignments) -> events.Variable:
+    variable = _variable(change.course.name, [change.course], restart)
+    variable.where, variable.how = lines.first_to(variable.name), change.how
+    return variable
 
 
 def _lost(
@@ -102,11 +112,12 @@ def _lost(
     if (shown.is_undone() or not shown.at(restart.new[0])) and (
         later := restart.later_than(restart.new[0])
     ):
-        variable.after = suspects.level_of(shown, later)
+        variable.after = comparison.level_of(shown, later)
     variable.where, variable.constant = lines.first_to(name), all(x.constant for x in parts)
     variable.course, variable.is_passing = [], all(x.is_passing for x in parts)
+    variable.how = next(filter(None, (each.how for each in parts)), None)
     for life in (restart.old, restart.new):
-        points = ((round(each.t, 3), suspects.level_of(shown, each)) for each in life)
+        points = ((round(each.t, 3), comparison.level_of(shown, each)) for each in life)
         known = [(t, level) for t, level in points if level is not None]
         variable.course.append(known[:: len(known) // _MOST_POINTS + 1])
     return variable

@@ -330,6 +330,10 @@ class Snapshot(Message, tag="snapshot"):
     follows: Optional[int]
     saved_itself: bool
     progress: int
+    is_in_an_episode: bool
+    observation: list[float]
+    loads_late: bool
+    scopes: dict[str, str]
     place: str
     only_envs: bool
     unread: list[str]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from harness.core.history import events
-from harness.core.judge import suspects
+from harness.core.judge import comparison
 from harness.core.judge.courses import Restart, Snapshot, Value
 from harness.core.roles import Save
 from harness.run.recorder import Recorder
@@ -112,7 +112,7 @@ class Snapshots:
         old = max(earlier, key=lambda each: (each.pid == save.pid, each.began)).snapshots
         saves = self.recorder.evidence.saves.values()
         later = [each.began for each in saves if each.pid == save.pid and each.began > save.began]
-        saved = suspects.snapshot_of(old, save.began, min(later, default=math.inf))
+        saved = comparison.snapshot_of(old, save.began, min(later, default=math.inf))
         return Restart(old, new.snapshots, saved)
 
     def _resumed_from(self, new: _Process) -> Save | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from harness.core.judge.differences import Anew
 from harness.observer import wire
 from harness.run.supervisor.workload import WorkloadProcess
 
@@ -20,10 +21,18 @@ class Orders:
     watcher: str
     watched: list[str]
     #: By place: the variables to put back, each with its moment; the counts among them to set far
-    #: ahead instead; and what each single value was before the fault.
+    #: ahead instead; and what each value was before the fault.
     put_back: dict[str, dict[str, str]] = attrs.Factory(dict)
     far_ahead: dict[str, list[str]] = attrs.Factory(dict)
-    earlier: dict[str, dict[str, float | str]] = attrs.Factory(dict)
+    earlier: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    #: The same, for those that get it only if the value that was kept would change nothing.
+    otherwise: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    #: By place: those to put back again at the script's next turn, and those that have to become
+    #: objects of their own.
+    again: dict[str, list[str]] = attrs.Factory(dict)
+    shared: dict[str, list[str]] = attrs.Factory(dict)
+    #: The watcher's variables to follow step by step.
+    followed: list[str] = attrs.Factory(list)
     #: By place: the variables whose first values are to be told.
     report: dict[str, list[str]] = attrs.Factory(dict)
     #: The digests to follow. It ends at the first that differs.
@@ -34,6 +43,8 @@ class Orders:
     #: Whether copies of one process may make the trials, and whether those may go past a save.
     may_fork: bool = False
     may_save: bool = False
+    #: Whether the watcher makes steps before it loads.
+    loads_late: bool = False
 
 
 class Answer(NamedTuple):
@@ -46,6 +57,7 @@ class Answer(NamedTuple):
     started_with: dict[str, Any]
     #: The command's exit status, if it ended by itself.
     status: int | None
+    anew: Anew
 
 
 class Untried(Exception):
@@ -95,6 +107,7 @@ class TrialRuns:
             {name for each in reports for name in each["same"]},
             {name: value for each in reports for name, value in each["started with"].items()},
             told.get("status", self.workload.child.poll()),
+            Anew(**{when: names for each in reports for when, names in each["anew"].items()}),
         )
 
     def _reports(self) -> list[Path]:

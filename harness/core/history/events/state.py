@@ -59,8 +59,10 @@ class Variable(msgspec.Struct, omit_defaults=True):
     constant: bool = False
     #: Times, each with its level then: before the restart, and after it.
     course: list[list[tuple[float, float]]] = []
-    #: It is back at its first value, but soon leaves that, as noise or a cache would.
+    #: It is not as it was at the save, but may well be noise or a cache.
     is_passing: bool = False
+    #: How the restart built it in another way, such as `is now one with model`.
+    how: Optional[str] = None
 
     @property
     def builds_up(self) -> bool:
@@ -93,13 +95,16 @@ class Compared(Event, tag="compared"):
     #: Some of those that came back.
     kept: list[Variable] = []
     unread: list[str] = []
-    #: Those that repeat what they drew at the first start.
+    #: Those that repeat what they drew at the first start: the script's, and its envs'.
     generators: list[str] = []
+    env_generators: list[str] = []
     #: The first array that differs after the next updates. Empty if none does; None if unknown.
     difference: Optional[str] = None
     worse_best: Optional[WorseBest] = None
     #: The suspects of which the snapshots were too few to show that they last.
     doubtful: list[str] = []
+    #: The optimizers that update tensors which the script no longer has.
+    detached: list[Variable] = []
 
 
 class Tried(Event, tag="tried"):

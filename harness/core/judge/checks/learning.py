@@ -26,6 +26,9 @@ def check(case: Case) -> CheckResult:
         return lacking if again else _NO_RESTART
     if again and evidence.plan.experiment.no_save and not evidence.saves_of_training():
         return not_checked(evidence.plan.experiment.no_save)
+    if optimizers := variables.detached(evidence):
+        why = f"training resumed, but lost {variables.described(optimizers)}"
+        return failed("regressed", why, final=True, problem="detached")
     found = resumes.of(evidence)
     lost, unknown = _losses(case, found)
     fell_back = _fell_back(case, found)

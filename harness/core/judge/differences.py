@@ -1,0 +1,111 @@
+"""Variables that differ after a restart which left nothing to chance.
+
+Most restarts draw other random numbers and cut an episode short, so that many values differ.
+If a script has brought back its generators and its place in the episode, any difference may be a
+loss, however the value moves: a patience, whose turn it is, a count that is one too low.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from harness.core.judge.courses import Course, Restart
+from harness.core.thresholds import REPEATS
+
+
+class Anew(NamedTuple):
+    """Of the variables that a trial followed, those that had their first value again each time."""
+
+    at_episodes: Sequence[str] = ()
+    #: For updates, or else for each array that changed.
+    at_changes: Sequence[Sequence[str]] = ()
+
+
+def unexplained(courses: Sequence[Course], restart: Restart) -> list[Course]:
+    """None unless the snapshot of the save is of the very update that was saved."""
+    exact = [each for each in courses if each.now == each.saved != each.first]
+    weights = (each for each in exact if each.value.kind in ("array", "number"))
+    if not (restart.saved.saved_itself and any(weights)):
+        return []
+    return [x for x in _not_by_chance(courses, restart) if not _has_healed(x, exact, restart)]
+
+
+def _not_by_chance(courses: Sequence[Course], restart: Restart) -> list[Course]:
+    moving = [x for x in courses if not (x.is_a_clock() or x.never_moves(restart.old))]
+    differing = [x for x in moving if x.at(restart.new[0]) and x.differs_from(x.saved)]
+    generators = [each for each in differing if each.value.kind == "generator"]
+    if not all(map(_is_seeded_as_it_goes, generators)):
+        return []
+    found = [each for each in differing if each.value.kind not in ("generator", "optimizer")]
+    if restart.saved.is_in_an_episode or restart.new[0].is_in_an_episode:
+        return [] if generators or not _has_its_episode(moving, differing) else found
+    if not generators and _has_its_observation(restart):
+        return found
+    # What it has drawn or observed differs too. That may follow from a value that lasts.
+    return [each for each in found if _lasts(each, restart)]
+
+
+def seeds(courses: Sequence[Course]) -> list[Course]:
+    """The integers that may be why a generator that is seeded as it goes repeats itself."""
+    generators = (each for each in courses if each.value.kind == "generator")
+    if not any(each.repeats() and _is_seeded_as_it_goes(each) for each in generators):
+        return []
+    back = [each for each in courses if each.now == each.first != each.saved]
+    return [each for each in back if each.value.kind == "integer" and _is_drawn(each)]
+
+
+def _has_healed(course: Course, exact: Sequence[Course], restart: Restart) -> bool:
+    """Such as the last loss: a few updates on it is as it was, and so is all that came back."""
+    one, other = restart.later_than(restart.saved), restart.later_than(restart.new[0])
+    has_updated = any(
+        x.value.within in ("module", "checkpoint") and x.at(one) != x.saved for x in exact
+    )
+    is_same = all(each.at(one) == each.at(other) for each in (course, *exact))
+    return bool(one and other) and has_updated and is_same
+
+
+def _is_seeded_as_it_goes(generator: Course) -> bool:
+    """As in `default_rng(episode)`. It differs only if its seed does."""
+    return len({tuple(each.numbers[1:]) for each in generator.seen if each.numbers}) >= REPEATS
+
+
+def _has_its_episode(moving: Sequence[Course], differing: Sequence[Course]) -> bool:
+    of_envs = (x for x in moving if any(v.within in ("env", "observation") for v in x.seen))
+    passing = [each for each in of_envs if not each.builds_up()]
+    return bool(passing) and not any(each in differing for each in passing)
+
+
+def _has_its_observation(restart: Restart) -> bool:
+    """An env in compiled code has a generator that no snapshot shows."""
+    observed = restart.saved.observation
+    return observed == restart.new[0].observation and bool(observed or not restart.saved.resets)
+
+
+def _lasts(course: Course, restart: Restart) -> bool:
+    """An array or an average may have taken in the first observation, so those are left out."""
+    is_a_count = course.value.kind in ("integer", "size")
+    if not (is_a_count or (course.value.kind == "number" and course.now == course.first)):
+        return False
+    return course.builds_up() or course.is_slow(restart.pairs)
+
+
+def _is_drawn(course: Course) -> bool:
+    """Whether it goes up and down, and never has an earlier value again in one process."""
+    numbers = [tuple(each.numbers) for each in course.seen]
+    changes = sum(one != other for one, other in zip(numbers, numbers[1:]))
+    return 2 * len(set(numbers)) > changes > REPEATS and not course.may_build_up()
+
+
+def outlasting(variables: Mapping[str, list[Course]], anew: Anew) -> list[str]:
+    """Those that a trial has shown to be no part of the episode or the batch in flight."""
+    in_flight = set(anew.at_episodes)
+    # A batch has contents. A count alone, such as a patience, is none.
+    if any(x.value.kind in ("array", "size") for parts in variables.values() for x in parts):
+        in_flight.update(*anew.at_changes)
+    return [
+        name
+        for name, parts in variables.items()
+        if anew.at_changes and parts
+        if in_flight.isdisjoint(each.name for each in parts if each.now != each.saved)
+    ]

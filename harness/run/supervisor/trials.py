@@ -1,0 +1,221 @@
+"""Which restart trials to make, and in which order, to name the suspects that matter."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from harness.core.history import events
+from harness.core.judge import differences, narrowing
+from harness.core.judge.narrowing import Outcome
+from harness.core.judge.suspects import Suspect
+from harness.core.thresholds import TRIAL_SECONDS
+from harness.run.supervisor import comparing
+from harness.run.supervisor.trial_runs import Answer, Orders, TrialRuns, Untried
+
+
+class Trials:
+    def __init__(self, runs: TrialRuns, compared: comparing.Compared, may_save: bool) -> None:
+        self._runs, self._suspects = runs, compared.suspects
+        self._orders = Orders(
+            compared.event.process,
+            compared.watched,
+            may_save=may_save,
+            loads_late=compared.loads_late,
+        )
+        self._constants = [each.name for each in compared.event.suspects if each.constant]
+        #: Those that were put back in a trial whose updates stayed the same.
+        self._harmless: set[str] = set()
+        #: Those that only differ.
+        self._differing = [name for name in self._suspects if self._only_differs(name)]
+
+    def _only_differs(self, name: str) -> bool:
+        return all(part.only_differs for own in self._suspects[name].values() for part in own)
+
+    def run(self, has_failed: bool, known: list[str]) -> events.Tried:
+        """With `has_failed`, trials can only add to a verdict that is certain, so they are few.
+
+        `known` are the suspects that another run of the same control has proved.
+        """
+        limit = time.monotonic() + TRIAL_SECONDS
+        names = [name for name in self._suspects if name not in (*known, *self._differing)]
+        further = [] if known else self._differing
+        if not (names or further):
+            return events.Tried(known)
+
+        def within_the_limit(group: Sequence[str]) -> Outcome:
+            is_late = has_failed and time.monotonic() > limit
+            return Outcome.UNKNOWN if is_late else self._outcome(group)
+
+        try:
+            if not self._orders.watched:
+                raise Untried("no weights were seen that a trial could watch")
+            sources = {
+                place: {x.target: x.restored_as or x.target for x in own}
+                for place, own in self._parts(names + further).items()
+            }
+            self._runs.keep(self._orders.watcher, sources)
+            if (outcome := self._first_outcome(names)) is None:
+                why = "two restarts from one checkpoint do not make the same updates"
+                return events.Tried(known, untried=why, repeats=bool(known))
+            found = narrowing.culprits(names, outcome, within_the_limit)
+            matter = found.proved or self._differences_that_matter(further, within_the_limit)
+            seeds = self._seeds_among(matter)
+            proved = known + [name for name in matter if name not in seeds]
+            ahead = [] if has_failed or known or matter else self._counts_that_matter_later()
+        except Untried as reason:
+            return events.Tried(known, untried=str(reason))
+        harmless = self._harmless.difference(matter, found.unknown, ahead)
+        why_not = "no trial with them put back came to an update" * bool(found.unknown)
+        listed = [name for name in names if name in harmless]
+        return events.Tried(proved + ahead, listed, ahead, seeds, why_not or None)
+
+    def _differences_that_matter(
+        self, names: list[str], trial: Callable[[Sequence[str]], Outcome]
+    ) -> list[str]:
+        """They are put back beside the harmless ones, which they may be counted from."""
+        beside = [name for name in self._suspects if name in self._harmless]
+
+        def outcome(group: Sequence[str]) -> Outcome:
+            return trial([*beside, *group])
+
+        try:
+            if not names or (together := outcome(names)) is Outcome.SAME:
+                return []
+            if self._outcome([]) is Outcome.DIFFERS:
+                return []
+            if (lasting := self._outlasting_a_batch(names)) != names:
+                together = outcome(lasting) if lasting else Outcome.SAME
+        except Untried:
+            return []
+        return narrowing.culprits(lasting, together, outcome).proved
+
+    def _outlasting_a_batch(self, names: list[str]) -> list[str]:
+        own = ((name, self._suspects[name].get(self._orders.watcher, [])) for name in names)
+        courses = {name: [part.course for part in parts] for name, parts in own}
+        followed = [each.name for parts in courses.values() for each in parts]
+        answer = self._runs.run(attrs.evolve(self._orders, followed=followed))
+        return differences.outlasting(courses, answer.anew)
+
+    def _first_outcome(self, names: list[str]) -> Outcome | None:
+        """With all of them put back. None if trials differ anyway."""
+        alone = all(list(places) == [self._orders.watcher] for places in self._suspects.values())
+        for clock in (None, time.time()):
+            self._orders = attrs.evolve(self._orders, clock=clock, may_fork=alone and not clock)
+            try:
+                self._take_a_baseline()
+            except Untried:
+                if clock:
+                    return None
+                raise
+            outcome = self._outcome(names) if names else Outcome.SAME
+            # With nothing put back, a trial that fails too is the end of them all.
+            if outcome is Outcome.SAME or self._outcome([]) is not Outcome.DIFFERS:
+                return outcome
+        return None
+
+    def _take_a_baseline(self) -> None:
+        self._baseline = self._runs.run(self._orders)
+        if len(set(self._baseline.digests.values())) < 2:
+            raise Untried("a restart makes no update before it saves")
+
+    def _parts(self, names: Sequence[str]) -> dict[str, list[Suspect]]:
+        """By place."""
+        parts: dict[str, list[Suspect]] = {}
+        for name in names:
+            for place, own in self._suspects[name].items():
+                parts.setdefault(place, []).extend(own)
+        return parts
+
+    def _targets(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {place: [x.target for x in own] for place, own in self._parts(names).items()}
+
+    def _outcome(self, names: Sequence[str], far_ahead: Sequence[str] = ()) -> Outcome:
+        parts = self._parts(names).items()
+        orders = attrs.evolve(
+            self._orders,
+            put_back={place: {x.target: x.when for x in own} for place, own in parts},
+            earlier={place: self._saved(own, False) for place, own in parts},
+            otherwise={place: self._saved(own, True) for place, own in parts},
+            again={place: [x.target for x in own if x.again] for place, own in parts},
+            shared={place: [x.target for x in own if x.is_shared] for place, own in parts},
+            far_ahead=self._targets(far_ahead),
+            baseline=list(self._baseline.digests.items()),
+        )
+        answer = self._runs.run(orders)
+        outcome = narrowing.outcome_of(self._baseline.digests, answer.digests, answer.status)
+        if outcome is Outcome.SAME:
+            self._harmless |= {
+                name
+                for name in names
+                if any(map(answer.changed.intersection, self._targets([name]).values()))
+                or self._comes_back(name, answer)
+            }
+        return outcome
+
+    def _comes_back(self, name: str, answer: Answer) -> bool:
+        """Whether it has moved since the restart, and the trial still got it from the checkpoint.
+
+        It was suspected because its snapshot was not of the very save that the restart read.
+        """
+        parts = [part for own in self._suspects[name].values() for part in own]
+        if not all(part.target in answer.same for part in parts):
+            return False
+        starts = ((answer.started_with[part.target], part.course.now) for part in parts)
+        return any(sample and sample[1] != now for sample, now in starts)
+
+    def _saved(self, parts: list[Suspect], as_a_last_resort: bool) -> dict[str, Any]:
+        """The values of the save that was compared, as far as its snapshot has them."""
+        own = (each for each in parts if each.target == each.course.name and each.saved is not None)
+        return {x.target: x.saved for x in own if self._is_a_last_resort(x) is as_a_last_resort}
+
+    def _is_a_last_resort(self, part: Suspect) -> bool:
+        """Counts that may add up stay together, and a snapshot has only some of an array."""
+        kind = part.course.value.kind
+        may_add_up = kind == "integer" and bool(self._integers(self._constants))
+        return may_add_up or kind == "array" or part.course.starts_unset()
+
+    def _integers(self, names: Sequence[str]) -> list[str]:
+        def is_one(name: str) -> bool:
+            parts = (part for own in self._suspects[name].values() for part in own)
+            return all(part.course.value.kind == "integer" for part in parts)
+
+        return list(filter(is_one, names))
+
+    def _seeds_among(self, proved: list[str]) -> list[str]:
+        """Those that have another value at each start from one checkpoint."""
+        drawn = [*self._integers(self._constants), *self._differing]
+        if not (names := [name for name in proved if name in drawn]):
+            return []
+        # With a baseline that cannot be followed, a trial ends at once.
+        orders = Orders(self._orders.watcher, [], report=self._targets(names), baseline=[(0, 0)])
+        orders = attrs.evolve(orders, loads_late=self._orders.loads_late)
+        one, other = (self._runs.run(attrs.evolve(orders, seed=n)).started_with for n in (1, 2))
+        parts = (
+            (x, part.target) for x in names for own in self._parts([x]).values() for part in own
+        )
+        return list(dict.fromkeys(name for name, x in parts if one.get(x) != other.get(x)))
+
+    def _counts_that_matter_later(self) -> list[str]:
+        """Those that end training, or change its updates, once they have grown large."""
+        harmless = [x for x in self._suspects if x in self._harmless and x not in self._differing]
+        # A constant such as `start_step` may carry a count over, which then has to start anew.
+        is_safe = self._orders.may_save and not self._integers(self._constants)
+        if not (is_safe and (counts := self._integers(harmless))):
+            return []
+        made: list[Outcome] = []
+
+        def outcome(names: Sequence[str]) -> Outcome:
+            if made and not self._runs.waiting:
+                # That trial may have saved, and the next will start from there.
+                self._take_a_baseline()
+            made.append(self._outcome(harmless, far_ahead=names))
+            return made[-1]
+
+        try:
+            return narrowing.culprits(counts, outcome(counts), outcome).proved
+        except Untried:
+            return counts if made[:1] == [Outcome.DIFFERS] else []

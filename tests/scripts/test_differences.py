@@ -1,0 +1,53 @@
+"""Losses that no course of a value gives away: small, brief, or in how the state is built."""
+
+import pytest
+
+AT_A_SAVE = "kill:target=driver,on=save,at=3"
+
+
+@pytest.fixture
+def resuming(training_check, script):
+    def check(name, *words):
+        command = script(name, "{run}", *words)
+        return training_check(AT_A_SAVE, command=command, restart=1, hold="2s")
+
+    return check
+
+
+def proved(result):
+    return {each["name"] for each in result.lost if each["proved"]}
+
+
+def test_what_differs_after_a_restart_that_is_otherwise_exact_is_proved(resuming):
+    result = resuming("exact", "patience", "episode", "keys", "copy")
+
+    assert proved(result) == {"patience", "episode", "visits", "rates['size']"}
+    assert "visits (it has keys of str, not int)" in result.reason
+    assert "rates['size'] (it is no longer one with schedule)" in result.reason
+
+
+def test_the_batch_in_flight_and_steps_before_the_load_are_no_loss(resuming):
+    result = resuming("exact", "batch", "tries")
+
+    assert (result.verdict, result.lost) == ("recovered", [])
+    assert [check for check in result.checks if check["status"] == "warning"] == []
+
+
+def test_a_table_with_a_default_and_two_settings_are_proved_in_a_script_that_loads_late(resuming):
+    result = resuming("exact", "bonus", "power", "limit", "tries")
+
+    assert proved(result) == {"bonus", "power", "recent.maxlen"}
+
+
+@pytest.mark.trainers
+def test_a_value_that_is_wrong_for_only_one_update_is_proved(resuming):
+    assert proved(resuming("rebuilt", "temperature")) == {"temperature"}
+
+
+@pytest.mark.trainers
+def test_an_optimizer_that_holds_the_tensors_from_before_the_load_is_named(resuming):
+    result = resuming("rebuilt", "assign")
+
+    assert result.reason.endswith("lost optimizer (it no longer holds model.weight)")
+    assert [each["name"] for each in result.lost] == ["optimizer"]
+    assert [each["for"] for each in result.remedies] == [["detached"]]
