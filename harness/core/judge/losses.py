@@ -60,9 +60,11 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
             # Its weights are held by other modules than they were.
             unknown.append(name)
             continue
-        for after in (_part_of(snapshot, key) for snapshot in snapshots):
+        initial = first.parts.get(key, Part())
+        now, *soon = (_part_of(snapshot, key) for snapshot in snapshots)
+        # A rate that adapts goes a little way back by itself.
+        for after in (now, *(each for each in soon if _is_nearer(each, initial, before))):
             judge = _is_lost if resume.origin else _is_reset
-            initial = first.parts.get(key, Part())
             answer = judge(before, after, initial, moves)
             if key in fresher and _is_reset(fresher[key], after, initial, moves):
                 before, answer = fresher[key], True
@@ -75,6 +77,11 @@ def of(evidence: Evidence, resume: Resume) -> tuple[list[Loss], list[str]]:
     # Of a model's many arrays, some have hardly moved from where they began. The others tell.
     told = lost.keys() | (kept & {"weights"})
     return list(lost.values()), [name for name in dict.fromkeys(unknown) if name not in told]
+
+
+def _is_nearer(part: Part, to: Part, than: Part) -> bool:
+    level = part.level or 0.0
+    return abs(level - (to.level or 0.0)) < abs(level - (than.level or 0.0))
 
 
 def _just_after(evidence: Evidence, saved: State) -> dict[str, Part]:
