@@ -116,6 +116,17 @@ def test_but_not_if_the_newer_file_is_torn_or_is_no_checkpoint(control, newer):
     assert struck(control).save(*newer).restart(16).learn(20).verdict == "recovered"
 
 
+@pytest.mark.parametrize(("soon", "verdict"), [(8, "recovered"), (1, "regressed")])
+def test_a_rate_that_came_back_is_lost_only_if_it_then_goes_most_of_the_way_to_its_start(
+    control, soon, verdict
+):
+    story = struck(control).restart(16).train(0.1)
+
+    story.show("sample", parts_at(16, **{"schedule/rate": soon}))
+
+    assert story.learn(20).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("key", "name", "before", "after"),
     [
