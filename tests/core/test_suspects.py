@@ -431,3 +431,27 @@ def test_a_list_that_lost_many_items_is_named_whole():
     members = {f"population[{place}]": lambda age, second: array(age) for place in range(1, 6)}
 
     assert suspects(**members, **{"population[0]": kept}) == ["population"]
+
+
+def test_a_count_that_the_first_updates_catch_up_with_is_tried():
+    def updates(age, second):
+        return integer(age and age + SAVED * second)
+
+    assert suspects(updates=updates) == ["updates"]
+
+
+def test_what_is_as_it_was_at_an_older_save_is_lost():
+    restart = restart_of(weights=lambda age, second: array(age + AGES[-4] * second))
+    before = list(compare(restart).suspects)
+
+    restart.older = next(each for each in restart.old if each.number == AGES[-4])
+
+    assert (before, list(compare(restart).suspects)) == ([], ["weights"])
+
+
+@pytest.mark.parametrize(("again", "found"), [(7.0, ["scale"]), (3.0, [])])
+def test_a_scale_that_the_first_batch_fixes_is_tried_if_it_comes_out_otherwise(again, found):
+    def scale(age, second):
+        return number(again if second else 3.0) if age else UNSET
+
+    assert suspects(scale=scale) == found

@@ -74,6 +74,8 @@ class Restart:
 
     def __init__(self, old: Sequence[Snapshot], new: Sequence[Snapshot], saved: Snapshot) -> None:
         self.old, self.new, self.saved = old, new, saved
+        #: That of an earlier save, if the restart came from there.
+        self.older: Snapshot | None = None
         #: Each snapshot that has a `later` one, with that.
         self.pairs = [
             (each, later)
@@ -183,9 +185,13 @@ class Course:
         return list(filter(None, (each.find(self.name) for each in snapshots)))
 
     def differs_from(self, numbers: Numbers) -> bool:
-        """Whether it began again with other numbers than these. A count is never rounded."""
+        """Whether it began again with other numbers than these."""
+        return self._differ(self.now or (), numbers)
+
+    def _differ(self, one: Numbers, other: Numbers) -> bool:
+        """A count is never rounded."""
         share = ROUNDING * (self.value.kind in ("number", "array", "optimizer"))
-        return not all(math.isclose(a, b, rel_tol=share) for a, b in zip(self.now or (), numbers))
+        return not all(math.isclose(a, b, rel_tol=share) for a, b in zip(one, other))
 
     @functools.cached_property
     def is_an_array(self) -> bool:
@@ -282,6 +288,15 @@ class Course:
         return self._is_near_saved(self.now_later) and not (
             self._is_near_saved(self.first_later) or self._is_near_saved(self.now)
         )
+
+    def is_set_up_anew(self) -> bool:
+        """Whether the first updates fix it for good, and at another value after the restart."""
+        is_fixed = self.saved == self.first_later != self.first and self.now == self.first
+        lives = (self._restart.old, self._restart.new)
+        if not (is_fixed and self.now_later and self.value.kind in ("number", "array")):
+            return False
+        stays = all(self.never_moves(life[len(life) // 2 :]) for life in lives)
+        return stays and self.value.within != "env" and self._differ(self.saved, self.now_later)
 
     def _is_near_saved(self, numbers: Numbers | None) -> bool:
         way = math.dist(self.first or [], self.saved)

@@ -88,6 +88,8 @@ def among(courses: Sequence[Course], restart: Restart) -> Sorted:
             found.doubtful.append(Suspect(course, course.name, "start", False))
         elif is_in_step and _is_back_for_a_moment(course):
             found.passing.append(Suspect(course, course.name, "start", False, is_passing=True))
+        elif course.is_set_up_anew():
+            found.settings.append(course)
     for listed in (found.lost, found.passing, found.doubtful):
         found.settings.extend(each.course for each in listed if _is_a_setting(each))
         listed[:] = [each for each in listed if each.course not in found.settings]
@@ -120,12 +122,17 @@ def _is_back_at_its_start(course: Course) -> bool:
 
 
 def _is_back_for_a_moment(course: Course) -> bool:
-    is_back = course.value.kind == "number" and course.now == course.first != course.saved
+    kind = course.value.kind
+    is_back = kind in ("number", "integer") and course.now == course.first != course.saved
     is_own = course.value.within != "env" and not course.starts_unset()
     if not (is_back and is_own) or course.saved == course.first_later:
         return False
-    # One that the first update works out again may have been used by then.
-    return course.builds_up() if course.is_set_up() else course.outlasts_episodes()
+    # One that the first updates work out again, or catch up with, may have been used by then.
+    return (
+        course.builds_up()
+        if course.is_set_up()
+        else kind == "number" and course.outlasts_episodes()
+    )
 
 
 def _came_back(course: Course) -> bool:
@@ -148,6 +155,8 @@ def _suspect(
     """`in_step` are the arrays that came back exactly, if the snapshot is of the update saved."""
     is_in_step = bool(in_step)
     found = as_a_suspect(course, restart)
+    if restart.older and course.at(restart.older) == course.now != course.saved:
+        return found if course.is_an_array or course.builds_up() else None
     if course.value.kind == "optimizer":
         return found if course.saved[0] and not (course.now or [])[0] else None
     if course.now != course.saved and any(map(course.is_copied_from, in_step)):

@@ -33,7 +33,7 @@ def lost(evidence: Evidence) -> list[Variable]:
     suspects, tried = _suspects(evidence), _tried(evidence)
     if found := detached(evidence):
         return found
-    if from_scratch(evidence):
+    if from_scratch(evidence) or _passed_over(evidence):
         return _built_up_arrays(suspects)
     if not tried.repeats:
         return [each for each in suspects if _is_known_to_matter(each)]
@@ -48,6 +48,11 @@ def lost(evidence: Evidence) -> list[Variable]:
 def detached(evidence: Evidence) -> list[Variable]:
     compared = evidence.last(events.Compared)
     return compared.detached if compared else []
+
+
+def _passed_over(evidence: Evidence) -> str | None:
+    compared = evidence.last(events.Compared)
+    return compared.passed_over if compared else None
 
 
 def _is_known_to_matter(variable: Variable) -> bool:
@@ -73,7 +78,7 @@ def stands_for_a_learner(evidence: Evidence) -> bool:
     if compared is None:
         return False
     is_whole = bool(compared.exactly) and not _built_up_arrays(_untried(evidence))
-    return is_whole or bool(lost(evidence))
+    return is_whole or bool(lost(evidence) or compared.passed_over)
 
 
 def _untried(evidence: Evidence) -> list[Variable]:
@@ -106,6 +111,9 @@ def part_may_be_lost(loss: losses.Loss, evidence: Evidence) -> bool:
 
 def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
     """The variable that best stands for a known part."""
+    compared = evidence.last(events.Compared)
+    if loss.name == "weights" and compared and compared.weights:
+        return compared.weights
     return next(iter(_holding(loss, evidence)), None)
 
 
@@ -133,8 +141,9 @@ def result(evidence: Evidence, otherwise: str) -> CheckResult:
     compared, plan = evidence.last(events.Compared), evidence.plan
     if compared is None:
         return not_checked(_NOT_EXACTLY) if plan.experiment.exact else passed(otherwise)
-    if from_scratch(evidence):
-        reason = "training started again from scratch"
+    if (newest := compared.passed_over) or from_scratch(evidence):
+        older = newest and f"training resumed from an older checkpoint than {newest}"
+        reason = older or "training started again from scratch"
         return failed("regressed", reason, final=True, problem="resume")
     if found := to_mend(evidence):
         gone = [each.name for each in found]

@@ -64,12 +64,20 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
         env_generators=list(dict.fromkeys(n for x in found.values() for n in x.env_generators)),
         doubtful=list(dict.fromkeys(name for x in found.values() for name in x.doubtful)),
         detached=[_detached(each, restart, lines) for each in own.detached],
+        passed_over=last.save.paths[0] if restart.older else None,
         difference=comparison.first_difference(restart, own),
         worse_best=best_models.written_over(restart, courses, unread + exports),
     )
     optimizers = [name for name, x in restart.saved.values.items() if x.kind == "optimizer"]
     weights = [each.name for each in comparison.watched_of(own)]
     return Compared(event, by_name, weights and weights + optimizers, restart.new[0].loads_late)
+
+
+def of_a_start_from_scratch(event: events.Compared) -> events.Compared:
+    """Nearly all is lost then, so it only says what the script calls its weights."""
+    lost = (each for each in event.suspects if each.builds_up and each.kind in ("model", "array"))
+    weights = min(lost, key=lambda each: each.kind != "model", default=None)
+    return events.Compared(event.process, event.values, 0, 0, unread=event.unread, weights=weights)
 
 
 def _worth_listing(restored: list[Course]) -> list[Course]:

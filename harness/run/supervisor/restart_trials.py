@@ -35,9 +35,10 @@ def compare_and_try(
     # An optimizer that holds the first weights looks like a start from scratch.
     is_anew = any(resume.from_scratch for resume in resumes.of(evidence))
     if is_anew and judgement.verdict == "regressed" and not compared.event.detached:
+        snapshots.recorder.record(comparing.of_a_start_from_scratch(compared.event))
         return False
     snapshots.recorder.record(compared.event)
-    if compared.event.detached or not compared.suspects:
+    if compared.event.detached or compared.event.passed_over or not compared.suspects:
         return False
     if tried := proofs.earlier(evidence.plan, compared.suspects):
         snapshots.recorder.record(tried)

@@ -38,7 +38,7 @@ class _Process:
 class LastRestart(NamedTuple):
     #: By place. The first is that of the process that saves.
     places: dict[str, Restart]
-    #: The save that it resumed from.
+    #: The save that it is held against. Its restart has an `older` if it passed over that one.
     save: Save
     unread: list[str]
     files: list[str]
@@ -89,10 +89,14 @@ class Snapshots:
         savers = {self._place_of(save) for save in evidence.saves_of_training()}
         learners = (each for each in reversed(restarted) if not each.only_envs)
         for new in sorted(learners, key=lambda each: each.place not in savers):
-            if save := self._resumed_from(new):
+            if read := self._resumed_from(new):
+                save = self._held_to(read, new)
                 others = [each for each in restarted if each is not new]
                 found = {each: self._restart(each, save) for each in (new, *others)}
                 places = {each.place: restart for each, restart in found.items() if restart}
+                older, own = self._restart(new, read), places[new.place]
+                if older and _equal_values(older) > _equal_values(own):
+                    own.older = older.saved
                 return LastRestart(places, save, new.unread, new.files)
         return None
 
@@ -115,22 +119,26 @@ class Snapshots:
         saved = comparison.snapshot_of(old, save.began, min(later, default=math.inf))
         return Restart(old, new.snapshots, saved)
 
+    def _restarts(self, new: _Process) -> dict[Save, Restart]:
+        """From each save that it can have come from."""
+        saves = self.recorder.evidence.saves_of_training()
+        earlier = {save: restart for save in saves if (restart := self._restart(new, save))}
+        return {x: earlier[x] for x in earlier if self._place_of(x) == new.place} or earlier
+
     def _resumed_from(self, new: _Process) -> Save | None:
         """The save that it read, or else the newest."""
-        evidence = self.recorder.evidence
-        restarts = {save: self._restart(new, save) for save in evidence.saves_of_training()}
-        earlier = {save: restart for save, restart in restarts.items() if restart}
-        own = [save for save in earlier if self._place_of(save) == new.place] or list(earlier)
+        evidence, own = self.recorder.evidence, self._restarts(new)
         loads = [load for load in evidence.all(events.Loading) if load.pid == new.pid]
         read = [save for save in own if any(evidence.save_read_by(x) is save for x in loads)]
-        if not read:
-            return own[-1] if own else None
         # It may read an exported model too, which was saved at another update.
-        chosen = max(reversed(read), key=lambda save: _equal_values(earlier[save]))
-        if evidence.updates:
-            return chosen
-        # No known learner is there to show that it fell back, so it is held to the newest.
-        return [save for save in own if save.kind == chosen.kind][-1]
+        chosen = max(reversed(read), key=lambda save: _equal_values(own[save]), default=None)
+        return chosen or next(reversed(own), None)
+
+    def _held_to(self, read: Save, new: _Process) -> Save:
+        """With no known learner to show that it fell back, that is the newest of its kind."""
+        if self.recorder.evidence.updates:
+            return read
+        return [save for save in self._restarts(new) if save.kind == read.kind][-1]
 
 
 def _equal_values(restart: Restart) -> int:
