@@ -129,7 +129,8 @@ def loss_lines(result: Result) -> list[str]:
         unit = _UNITS.get(loss["name"].partition(":")[0], "") * counted
         unit *= "where" not in loss
         proof = "; putting it back changes the updates" * loss.get("proved", False)
-        lines.append(f"lost {loss['name']}: {before}{unit} before, {after} after{proof}")
+        name = " in ".join(dict.fromkeys([loss["name"], loss.get("variable", loss["name"])]))
+        lines.append(f"lost {name}: {before}{unit} before, {after} after{proof}")
     if harmless := [each["name"] for each in result.reset if each["tried"]]:
         lines.append(f"starts anew, to no effect: {show_some(harmless)}")
     if result.compared and result.came_back:

@@ -116,6 +116,16 @@ def test_but_not_if_the_newer_file_is_torn_or_is_no_checkpoint(control, newer):
     assert struck(control).save(*newer).restart(16).learn(20).verdict == "recovered"
 
 
+def test_a_start_from_scratch_names_the_scripts_model(control):
+    story = struck(control)
+    model = {"name": "agent.net", "kind": "model", "before": 0.4, "after": 0.1}
+
+    story.add("compared", process="driver", values=9, restored=0, exactly=0, weights=model)
+    story.restart(0, new=True).learn(20)
+
+    assert "lost weights in agent.net: w20 before, w0 after" in text.check_lines(story.result)
+
+
 @pytest.mark.parametrize(("soon", "verdict"), [(8, "recovered"), (1, "regressed")])
 def test_a_rate_that_came_back_is_lost_only_if_it_then_goes_most_of_the_way_to_its_start(
     control, soon, verdict
