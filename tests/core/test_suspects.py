@@ -455,3 +455,26 @@ def test_a_scale_that_the_first_batch_fixes_is_tried_if_it_comes_out_otherwise(a
         return number(again if second else 3.0) if age else UNSET
 
     assert suspects(scale=scale) == found
+
+
+def test_an_array_is_named_by_its_owner_and_not_as_an_argument():
+    restart = restart_of(
+        weights=kept,
+        w=lambda age, second: array(age),
+        worker__weights=lambda age, second: array(age)._replace(alias="w"),
+    )
+    scopes = {"weights": "__main__", "worker": "__main__", "w": "play"}
+    old, new = ([x._replace(scopes=scopes) for x in life] for life in (restart.old, restart.new))
+
+    found = compare(Restart(old, new, old[restart.old.index(restart.saved)])).suspects
+
+    assert [(name, parts[0].again) for name, parts in found.items()] == [("worker.weights", True)]
+
+
+def test_an_array_that_may_come_from_the_new_episode_is_put_back_only_at_the_next_turn():
+    def values(age, second):
+        return array(age + (SAVED + 60) * second)
+
+    [part] = compare(restart_of(resets=5, weights=kept, values=values)).suspects["values"]
+
+    assert part.when == "turn"

@@ -53,18 +53,24 @@ def compare(restart: Restart) -> Comparison:
     taken = [*found.lost, *found.passing, *found.doubtful]
     further = _further([*found.settings, *unexplained, *seeds], rebuilt, taken, restart)
     restored = [x for x in found.restored if x not in {each.course for each in further}]
+    has_an_offset = any(x.constant and x.course.value.kind == "integer" for x in found.lost)
 
     def completed(suspect: Suspect) -> Suspect:
         course, shared = suspect.course, rebuilt.newly_shared(suspect.course)
         # With an env, to be wrong for one step is news only in a script that is otherwise exact.
         counts = course in unexplained or (suspect.is_passing and not restart.saved.resets)
         is_worked_out = course.value.kind in ("number", "integer") and course.is_set_up()
-        again = course in seeds or (counts and is_worked_out)
+        kinds = ("array", "number") + ("integer",) * (not has_an_offset)
+        went_back = not (suspect.is_passing or suspect.constant) and course.value.kind in kinds
+        again = went_back or course in seeds or (counts and is_worked_out)
         return suspect._replace(
             target=shared or suspect.target, is_shared=bool(shared), again=again
         )
 
-    timed = [completed(each) for each in _timed(found.lost + further, restart)]
+    timed = [
+        completed(each)
+        for each in _timed(_by_lasting_names(found.lost, restart) + further, restart)
+    ]
     grouped = _grouped([each for each in timed if each.only_differs], restored)
     grouped.update({each.target: [completed(each)] for each in found.passing})
     grouped.update(_grouped([each for each in timed if not each.only_differs], restored))
@@ -94,6 +100,20 @@ def _further(
         for course, suspect in found.items()
         if taken.isdisjoint([*owners_of(course.name), course.name, course.value.alias])
     ]
+
+
+def _by_lasting_names(lost: list[Suspect], restart: Restart) -> list[Suspect]:
+    """`worker.weights`, and not the argument that it was passed as."""
+    scopes = restart.saved.scopes
+    order = list(dict.fromkeys(scopes.values()))
+
+    def depth(name: str) -> int:
+        scope = scopes.get((*owners_of(name), name)[0])
+        return order.index(scope) if scope else 0
+
+    held = (each.course for each in lost if owners_of(each.course.name))
+    passed = {x.value.alias for x in held if depth(x.value.alias) > depth(x.name)}
+    return [x for x in lost if not (x.course.name in passed and x.course.name.isidentifier())]
 
 
 def _timed(lost: list[Suspect], restart: Restart) -> list[Suspect]:

@@ -18,7 +18,7 @@ class Suspect(NamedTuple):
     course: Course
     #: The variable to put back: itself, or an owner that is `None` or empty after the restart.
     target: str
-    #: The moment to put it back at: `start` or `later`.
+    #: The moment to put it back at: `start`, `later`, or only the script's next `turn`.
     when: str
     #: It never moves, and the restart gave it another value.
     constant: bool
@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
     only_differs: bool = False
     #: The restart made its target one with another variable, which must keep its own value.
     is_shared: bool = False
-    #: The first updates work it out again, so it is put back again at the script's next turn.
+    #: The script may have used it by its first step, so it is put back again at its next turn.
     again: bool = False
     #: How the restart built it in another way, if it did.
     how: str | None = None
@@ -173,8 +173,12 @@ def _suspect(
     may_be_slow = is_in_step and course.value.kind in _SINGLE and not of_an_env
     if not (builds_up or (may_be_slow and course.is_slow(updating))) or course.is_set_up():
         return None
-    if course.went_back(course.now) or _is_elsewhere(course, restart, is_in_step):
+    if course.went_back(course.now):
         return found
+    if _is_elsewhere(course, restart, is_in_step):
+        # It may only have been worked out from the new episode, and is then gone by the next turn.
+        may_be_made = course.name.isidentifier() and is_an_array and bool(restart.saved.resets)
+        return found._replace(when="turn", again=True) if may_be_made else found
     return found._replace(when="later") if builds_up and course.is_undone() else None
 
 

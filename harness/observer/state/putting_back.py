@@ -6,6 +6,7 @@ import collections
 import itertools
 import math
 import sys
+import time
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,6 +14,9 @@ from typing import Any
 from .. import helpers
 from . import values
 from .variables import Variable
+
+#: The clock is read once in so many lines.
+_LINES = 101
 
 
 def to_keep(value: Any) -> Any:
@@ -135,8 +139,10 @@ def after_each_line_under_way(act: Callable[[], None]) -> None:
         _at_each_line(frame, look)
 
 
-def at_the_next_turns(act: Callable[[], None]) -> None:
-    """Once for each of the script's loops that are under way, when it begins again."""
+def at_the_next_turns(act: Callable[[], None], seconds: float) -> None:
+    """Once for each of the script's loops that are under way, if it begins again so soon."""
+    limit = time.thread_time() + seconds
+    lines = itertools.count()
 
     def arm(frame: Any) -> None:
         paused, heads = frame.f_lasti, set()
@@ -145,7 +151,7 @@ def at_the_next_turns(act: Callable[[], None]) -> None:
             if frame.f_lasti <= paused <= last and frame.f_lasti not in heads:
                 heads.add(frame.f_lasti)
                 act()
-            return False
+            return not next(lines) % _LINES and time.thread_time() > limit
 
         _at_each_line(frame, look)
 
@@ -170,6 +176,10 @@ def _at_each_line(frame: Any, look: Callable[[int], bool]) -> None:
             before(traced, event, argument)
         if event == "line" and not is_done:
             is_done, last = look(last), traced.f_lasti
+        if is_done and traced.f_trace is trace:
+            traced.f_trace = before
+            if not any(each.f_trace for each in _own_frames()):
+                sys.settrace(None)
         return traced.f_trace
 
     frame.f_trace = trace

@@ -23,6 +23,8 @@ from .variables import Variable, Walk
 #: With no baseline to follow, it goes on past its first save, or else for so many seconds; and
 #: until its weights have had so many new values, though no longer than the most.
 _SECONDS, _MOST_SECONDS, _NEW_DIGESTS = 4.0, 10.0, 2
+#: To wait for the script's next turns slows it down, so that is done for only so long.
+_TURN_SECONDS = 1.0
 #: Each of so many updates is followed by a digest, as a save may end the trial soon after them.
 _EARLY_UPDATES = 4
 #: Past any schedule or budget, and within 32 bits. All round numbers divide it, so that what is
@@ -38,6 +40,8 @@ _clock: entropy.PinnedClock | None = None
 _digests: dict[int, int] = {}
 _report: dict[str, Any] = {"changed": [], "same": [], "started with": {}, "anew": {}}
 _follower: in_flight.Follower | None = None
+#: By name: the object that a variable had when it was given another value.
+_filled: dict[str, Any] = {}
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
@@ -64,9 +68,9 @@ def reached(moment: str, count: int) -> None:
     """A snapshot would be taken now, when `count` steps and updates have been made."""
     if moment == "start":
         _begin()
-        if again := _own("again"):
+        if again := [name for name in _own("again") if name not in _own("far_ahead")]:
             # The script has used them by now, so only its next turn can show what they do.
-            putting_back.at_the_next_turns(lambda: _put_back(again))
+            putting_back.at_the_next_turns(lambda: _put_back_again(again), _TURN_SECONDS)
     if moment in ("start", "later"):
         _put_back(names := [name for name, when in _own("put_back").items() if when == moment])
         if names and "jax" in sys.modules:
@@ -162,6 +166,14 @@ def _own(order: str) -> Any:
     return _orders[order].get(_place, {})
 
 
+def _put_back_again(names: list[str]) -> None:
+    """An array that is still the same object has its value, and may have new rows since."""
+    now = {each.name: each.value for each in Walk(names)}
+    _report["changed"] += [name for name in names if _own("put_back")[name] == "turn"]
+    _put_back([name for name in names if name in now and now[name] is not _filled.get(name)])
+    _write_report()
+
+
 def _put_back(names: list[str], only_jax: bool = False) -> None:
     wanted = {*_own("put_back"), *_own("report")}
     found = [each for each in Walk(wanted) if each.name in wanted] if wanted else []
@@ -175,6 +187,7 @@ def _put_back(names: list[str], only_jax: bool = False) -> None:
                 put = putting_back.bind if is_shared else putting_back.put_back
                 put(_afresh(variable), _value_for(variable, kept))
                 _report["changed"] += [variable.name] * (not only_jax)
+                _filled[variable.name] = variable.value
     if found:
         _write_report()
 
