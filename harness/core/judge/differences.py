@@ -48,8 +48,9 @@ def _not_by_chance(courses: Sequence[Course], restart: Restart) -> list[Course]:
 
 def seeds(courses: Sequence[Course]) -> list[Course]:
     """The integers that may be why a generator that is seeded as it goes repeats itself."""
-    generators = (each for each in courses if each.value.kind == "generator")
-    if not any(each.repeats() and _is_seeded_as_it_goes(each) for each in generators):
+    generators = [each for each in courses if each.value.kind == "generator" and each.repeats()]
+    # One that lasts, and repeats too, may have drawn them.
+    if not (generators and all(map(_is_seeded_as_it_goes, generators))):
         return []
     back = [each for each in courses if each.now == each.first != each.saved]
     return [each for each in back if each.value.kind == "integer" and _is_drawn(each)]
