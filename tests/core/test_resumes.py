@@ -126,6 +126,20 @@ def test_a_start_from_scratch_names_the_scripts_model(control):
     assert "lost weights in agent.net: w20 before, w0 after" in text.check_lines(story.result)
 
 
+@pytest.mark.parametrize(("untried", "status"), [(None, "passed"), ("it saved first", "warning")])
+def test_what_a_load_built_otherwise_is_a_warning_if_it_could_not_be_tried(
+    control, untried, status
+):
+    story = struck(control)
+    table = {"name": "visits", "kind": "size", "before": 5, "after": 5, "is_passing": True}
+    suspects = [{**table, "how": "has keys of str, not int"}]
+
+    story.add("compared", process="driver", values=9, restored=1, exactly=1, suspects=suspects)
+    story.add("tried", untried=untried).restart(16).learn(20)
+
+    assert statuses(story.result)["learning"] == status
+
+
 @pytest.mark.parametrize(("soon", "verdict"), [(8, "recovered"), (1, "regressed")])
 def test_a_rate_that_came_back_is_lost_only_if_it_then_goes_most_of_the_way_to_its_start(
     control, soon, verdict

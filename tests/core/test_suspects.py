@@ -362,6 +362,10 @@ def test_a_seed_that_is_drawn_and_starts_anew_is_put_back_again():
     found = compare(restart_of(weights=kept, rng=seeded, seed=seed))
 
     assert [part.again for part in found.suspects["seed"]] == [True]
+    drawn = compare(
+        restart_of(weights=kept, rng=lambda age, _: restored(age, False), inner=seeded, seed=seed)
+    )
+    assert not any(part.only_differs for parts in drawn.suspects.values() for part in parts)
 
 
 def test_a_buffer_that_is_loaded_twice_is_a_suspect_where_the_process_steps():
@@ -478,3 +482,16 @@ def test_an_array_that_may_come_from_the_new_episode_is_put_back_only_at_the_nex
     [part] = compare(restart_of(resets=5, weights=kept, values=values)).suspects["values"]
 
     assert part.when == "turn"
+
+
+def test_a_dict_with_other_keys_is_named_for_that_and_not_for_its_items():
+    table = {
+        "visits": lambda age, second: Value("size", [5], text="str" if second else "int"),
+        "visits[3]": lost,
+    }
+
+    found = compare(restart_of(weights=kept, **table)).suspects
+
+    assert {name: parts[0].how for name, parts in found.items()} == {
+        "visits": "has keys of str, not int"
+    }

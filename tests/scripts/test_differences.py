@@ -1,8 +1,13 @@
 """Losses that no course of a value gives away: small, brief, or in how the state is built."""
 
+import importlib.util
+
 import pytest
 
 AT_A_SAVE = "kill:target=driver,on=save,at=3"
+NEEDS_TORCH = pytest.mark.skipif(
+    not importlib.util.find_spec("torch"), reason="torch is not installed"
+)
 
 
 @pytest.fixture
@@ -40,11 +45,13 @@ def test_a_table_with_a_default_and_two_settings_are_proved_in_a_script_that_loa
 
 
 @pytest.mark.trainers
+@NEEDS_TORCH
 def test_a_value_that_is_wrong_for_only_one_update_is_proved(resuming):
     assert proved(resuming("rebuilt", "temperature")) == {"temperature"}
 
 
 @pytest.mark.trainers
+@NEEDS_TORCH
 def test_an_optimizer_that_holds_the_tensors_from_before_the_load_is_named(resuming):
     result = resuming("rebuilt", "assign")
 

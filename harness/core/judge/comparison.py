@@ -50,6 +50,10 @@ def compare(restart: Restart) -> Comparison:
     courses = courses_of(restart)
     found, rebuilt = suspects.among(courses, restart), Rebuilt(courses, restart)
     unexplained, seeds = differences.unexplained(courses, restart), differences.seeds(courses)
+    # What is in a dict with other keys only seems to be gone.
+    changed = {change.course.name for change in rebuilt.changes()}
+    for listed in (found.lost, found.passing, found.doubtful):
+        listed[:] = [x for x in listed if changed.isdisjoint(owners_of(x.course.name))]
     taken = [*found.lost, *found.passing, *found.doubtful]
     further = _further([*found.settings, *unexplained, *seeds], rebuilt, taken, restart)
     restored = [x for x in found.restored if x not in {each.course for each in further}]

@@ -84,7 +84,8 @@ def stands_for_a_learner(evidence: Evidence) -> bool:
 def _untried(evidence: Evidence) -> list[Variable]:
     tried = _tried(evidence)
     told = {*tried.proved, *tried.harmless, *tried.seeds, *(each.name for each in lost(evidence))}
-    return [each for each in _suspects(evidence) if each.name not in told and each.builds_up]
+    left = (each for each in _suspects(evidence) if each.name not in told)
+    return [each for each in left if each.builds_up or (each.how and tried.untried)]
 
 
 def is_allowed(name: str, evidence: Evidence) -> bool:

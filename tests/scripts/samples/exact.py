@@ -40,7 +40,7 @@ if path.exists():
     schedule = dict(rates) if "copy" in words else rates
     visits = {str(key): visits[key] for key in visits} if "keys" in words else visits
     patience, batch = patience * ("patience" not in words), batch * ("batch" not in words)
-    episode -= "episode" in words
+    episode += "episode" in words
     power, recent = (
         2 if "power" in words else 1,
         collections.deque(rows, None if "limit" in words else 4),
