@@ -368,11 +368,12 @@ def test_a_seed_that_is_drawn_and_starts_anew_is_put_back_again():
     assert not any(part.only_differs for parts in drawn.suspects.values() for part in parts)
 
 
-def test_a_buffer_that_is_loaded_twice_is_a_suspect_where_the_process_steps():
+def test_a_count_that_went_on_is_a_suspect_only_if_nothing_was_left_to_chance():
     def memory(age, second):
         return size(age + 2 * SAVED * second)
 
-    assert (suspects(resets=5, memory=memory), suspects(memory=memory)) == (["memory"], [])
+    assert suspects(rng=restored, memory=memory) == ["memory"]
+    assert not suspects(resets=5, memory=memory)
 
 
 def test_a_target_that_the_load_made_the_model_itself_is_put_back_as_a_copy():

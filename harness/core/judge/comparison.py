@@ -115,7 +115,9 @@ def _by_lasting_names(lost: list[Suspect], restart: Restart) -> list[Suspect]:
         scope = scopes.get((*owners_of(name), name)[0])
         return order.index(scope) if scope else 0
 
-    held = (each.course for each in lost if owners_of(each.course.name))
+    arrays = (each.course for each in lost if each.course.value.kind == "array")
+    # A name with its function's before it is itself an inner one.
+    held = (each for each in arrays if owners_of(each.name) and ":" not in each.name)
     passed = {x.value.alias for x in held if depth(x.value.alias) > depth(x.name)}
     return [x for x in lost if not (x.course.name in passed and x.course.name.isidentifier())]
 

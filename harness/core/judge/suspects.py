@@ -196,7 +196,6 @@ def _is_elsewhere(course: Course, restart: Restart, is_in_step: bool) -> bool:
     kind, now = course.value.kind, course.now or []
     if restart.saved.moment != "save" or kind == "label":
         return False
-    # A count goes on while workers step, between the load and the first update.
-    may_go_on = not (is_in_step and restart.new[0].resets)
-    went_on = may_go_on and kind in ("integer", "size") and now[0] > course.saved[0]
+    # A count goes on between the load and the first step or update, or is of a later file.
+    went_on = kind in ("integer", "size") and now[0] > course.saved[0]
     return not went_on and course.jumped(is_in_step)
