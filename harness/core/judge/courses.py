@@ -140,7 +140,7 @@ class Course:
 
     def _is_another(self, snapshot: Snapshot) -> bool:
         """A local has a global's name until that global is first set."""
-        scopes = {each.scopes.get(self._names[0]) for each in (snapshot, self._restart.saved)}
+        scopes = {each.scopes.get(self.name) for each in (snapshot, self._restart.saved)}
         return len(scopes - {None}) > 1
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
@@ -169,6 +169,8 @@ class Course:
         generator's locals, and an attribute that is made when it is first needed.
         """
         found, owners = self.at(life[0]), owners_of(self.name)
+        if self._is_another(life[0]):
+            return None
         if found is None and life is self._restart.old and self._restart.new[0].loads_late:
             # The first process had nothing to load, so its first step may have been long before.
             return next(iter(self._series(life)), None)
