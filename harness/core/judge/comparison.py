@@ -50,13 +50,15 @@ def compare(restart: Restart) -> Comparison:
     courses = courses_of(restart)
     found, rebuilt = suspects.among(courses, restart), Rebuilt(courses, restart)
     unexplained, seeds = differences.unexplained(courses, restart), differences.seeds(courses)
+    changes = list(rebuilt.changes())
     # What is in a dict with other keys only seems to be gone.
-    changed = {change.course.name for change in rebuilt.changes()}
+    changed = {change.course.name for change in changes}
     for listed in (found.lost, found.passing, found.doubtful):
         listed[:] = [x for x in listed if changed.isdisjoint(owners_of(x.course.name))]
     taken = [*found.lost, *found.passing, *found.doubtful]
-    further = _further([*found.settings, *unexplained, *seeds], rebuilt, taken, restart)
-    restored = [x for x in found.restored if x not in {each.course for each in further}]
+    further = _further([*found.settings, *unexplained, *seeds], changes, taken, restart)
+    differing = {each.course for each in further}
+    restored = [each for each in found.restored if each not in differing]
     has_an_offset = any(x.constant and x.course.value.kind == "integer" for x in found.lost)
 
     def completed(suspect: Suspect) -> Suspect:
@@ -92,11 +94,11 @@ def compare(restart: Restart) -> Comparison:
 
 
 def _further(
-    differing: list[Course], rebuilt: Rebuilt, earlier: list[Suspect], restart: Restart
+    differing: list[Course], changes: list[Change], earlier: list[Suspect], restart: Restart
 ) -> list[Suspect]:
     """Those that only differ, and are not already among the suspects."""
     found = {each: as_a_suspect(each, restart) for each in differing}
-    for course, how, source in rebuilt.changes():
+    for course, how, source in changes:
         found[course] = as_a_suspect(course, restart)._replace(how=how, restored_as=source)
     taken = {name for each in earlier for name in (each.target, each.course.name)}
     return [
