@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.core.judge import differences, suspects
-from harness.core.judge.courses import Course, Restart, Snapshot, courses_of, owners_of
+from harness.core.judge.courses import Course, Restart, Snapshot, courses_of, owners_of, path_to
 from harness.core.judge.rebuilt import Change, Rebuilt
 from harness.core.judge.suspects import Suspect, as_a_suspect
 from harness.core.thresholds import REPEATS, STATISTICS
@@ -59,7 +59,7 @@ def compare(restart: Restart) -> Comparison:
     further = _further([*found.settings, *unexplained, *seeds], changes, taken, restart)
     differing = {each.course for each in further}
     restored = [each for each in found.restored if each not in differing]
-    has_an_offset = any(x.constant and x.course.value.kind == "integer" for x in found.lost)
+    has_an_offset = any(each.is_an_offset for each in found.lost)
 
     def completed(suspect: Suspect) -> Suspect:
         course, shared = suspect.course, rebuilt.newly_shared(suspect.course)
@@ -104,7 +104,7 @@ def _further(
     return [
         suspect._replace(is_passing=True, only_differs=True)
         for course, suspect in found.items()
-        if taken.isdisjoint([*owners_of(course.name), course.name, course.value.alias])
+        if taken.isdisjoint([*path_to(course.name), course.value.alias])
     ]
 
 
@@ -114,7 +114,7 @@ def _by_lasting_names(lost: list[Suspect], restart: Restart) -> list[Suspect]:
     order = list(dict.fromkeys(scopes.values()))
 
     def depth(name: str) -> int:
-        scope = scopes.get((*owners_of(name), name)[0])
+        scope = scopes.get(path_to(name)[0])
         return order.index(scope) if scope else 0
 
     arrays = (each.course for each in lost if each.course.value.kind == "array")
@@ -130,10 +130,9 @@ def _timed(lost: list[Suspect], restart: Restart) -> list[Suspect]:
     So it is put back after those, with the counts that may be added to it; unless the restart
     pauses, as it does for a second warm-up, which would be over by then.
     """
-    integers = [each for each in lost if each.course.value.kind == "integer"]
-    if restart.pauses_at_its_start() or not any(each.constant for each in integers):
+    if restart.pauses_at_its_start() or not any(each.is_an_offset for each in lost):
         return lost
-    return [each._replace(when="later") if each in integers else each for each in lost]
+    return [x._replace(when="later") if x.course.value.kind == "integer" else x for x in lost]
 
 
 def first_difference(restart: Restart, found: Comparison) -> str | None:
@@ -199,6 +198,6 @@ def _grouped(lost: list[Suspect], restored: list[Course]) -> dict[str, list[Susp
 
 def _narrowest(name: str, parts: list[Suspect]) -> str:
     """`agent.target`, and not `agent`, if all that `agent` lost is in that."""
-    paths = [[*owners_of(each.target), each.target] for each in parts]
+    paths = [path_to(each.target) for each in parts]
     shared = [owner for owner in paths[0] if all(owner in path for path in paths)]
     return shared[-1] if shared else name

@@ -56,7 +56,7 @@ class Snapshot(NamedTuple):
 
     def nearest(self, name: str) -> str:
         """The name that a variable is listed under, if it or an owner has several."""
-        for owner in (*owners_of(name), name):
+        for owner in path_to(name):
             if (value := self.values.get(owner)) and value.alias:
                 return self.nearest(value.alias + name[len(owner) :])
         return name
@@ -104,9 +104,13 @@ class Restart:
 
 
 @functools.lru_cache(maxsize=8192)
+def path_to(name: str) -> tuple[str, ...]:
+    """Its owners, the outermost first, and then itself."""
+    return tuple(name[: mark.start()] for mark in re.finditer(r"[.\[]|$", name))
+
+
 def owners_of(name: str) -> tuple[str, ...]:
-    """The outermost first."""
-    return tuple(name[: mark.start()] for mark in re.finditer(r"[.\[]", name))
+    return path_to(name)[:-1]
 
 
 def courses_of(restart: Restart) -> list[Course]:
@@ -144,15 +148,11 @@ class Course:
         return len(scopes - {None}) > 1
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
-        for name in self._names:
+        for name in path_to(self.name):
             value = snapshot.values.get(name)
             if value and (value.kind == "unset" or self._is_yet_to_be_filled(name, value)):
                 return name
         return None
-
-    @functools.cached_property
-    def _names(self) -> list[str]:
-        return [*owners_of(self.name), self.name]
 
     def _is_yet_to_be_filled(self, name: str, value: Value) -> bool:
         """A container that is emptied now and then holds a batch."""
@@ -185,6 +185,16 @@ class Course:
     def seen(self) -> list[Value]:
         snapshots = (*self._restart.old, *self._restart.new)
         return list(filter(None, (each.find(self.name) for each in snapshots)))
+
+    @property
+    def came_back_exactly(self) -> bool:
+        """Whether it had moved by the save, and began again as it was then."""
+        return self.now == self.saved != self.first
+
+    @property
+    def starts_anew(self) -> bool:
+        """Whether it had moved by the save, and began again as it first did."""
+        return self.now == self.first != self.saved
 
     def differs_from(self, numbers: Numbers) -> bool:
         """Whether it began again with other numbers than these."""

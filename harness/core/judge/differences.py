@@ -24,7 +24,7 @@ class Anew(NamedTuple):
 
 def unexplained(courses: Sequence[Course], restart: Restart) -> list[Course]:
     """None unless the snapshot of the save is of the very update that was saved."""
-    exact = [each for each in courses if each.now == each.saved != each.first]
+    exact = [each for each in courses if each.came_back_exactly]
     weights = (each for each in exact if each.value.kind in ("array", "number"))
     if not (restart.saved.saved_itself and any(weights)):
         return []
@@ -52,8 +52,7 @@ def seeds(courses: Sequence[Course]) -> list[Course]:
     # One that lasts, and repeats too, may have drawn them.
     if not (generators and all(map(_is_seeded_as_it_goes, generators))):
         return []
-    back = [each for each in courses if each.now == each.first != each.saved]
-    return [each for each in back if each.value.kind == "integer" and _is_drawn(each)]
+    return [x for x in courses if x.starts_anew and x.value.kind == "integer" and _is_drawn(x)]
 
 
 def _has_healed(course: Course, exact: Sequence[Course], restart: Restart) -> bool:

@@ -10,7 +10,7 @@ import collections
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.core.judge.courses import Course, Restart, Snapshot, owners_of
+from harness.core.judge.courses import Course, Restart, Snapshot, path_to
 
 
 class Change(NamedTuple):
@@ -89,7 +89,7 @@ def _values(course: Course, life: Sequence[Snapshot]) -> int:
 
 def _shared_owners(one: Course, other: Course, snapshot: Snapshot) -> tuple[str, str]:
     """The outermost two names, one on the way to each, that stand for one object."""
-    own, others = ([*owners_of(each.name), each.name] for each in (one, other))
+    own, others = path_to(one.name), path_to(other.name)
     pairs = ((a, b) for a in own for b in others if a not in others and b not in own)
     shared = (pair for pair in pairs if len(set(map(snapshot.nearest, pair))) == 1)
     return next(shared, (one.name, other.name))

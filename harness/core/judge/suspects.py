@@ -37,6 +37,11 @@ class Suspect(NamedTuple):
     how: str | None = None
 
     @property
+    def is_an_offset(self) -> bool:
+        """Such as `start_step`, which is meant to differ, and which counts may be added to."""
+        return self.constant and self.course.value.kind == "integer"
+
+    @property
     def saved(self) -> float | str | Sequence[float] | None:
         """What a trial may put back from the snapshot. A trial starts from a later checkpoint."""
         course, kind = self.course, self.course.value.kind
@@ -68,7 +73,7 @@ class Sorted(NamedTuple):
 
 
 def among(courses: Sequence[Course], restart: Restart) -> Sorted:
-    exact = [each for each in courses if each.now == each.saved != each.first]
+    exact = [each for each in courses if each.came_back_exactly]
     arrays = [x for x in exact if x.is_an_array] or [x for x in exact if x.value.kind == "number"]
     updating = [
         (one, other)
@@ -117,13 +122,13 @@ def _other_name(suspect: Suspect, restored: Sequence[Course]) -> str | None:
 
 
 def _is_back_at_its_start(course: Course) -> bool:
-    is_back = course.value.kind in _SINGLE and course.now == course.first != course.saved
+    is_back = course.value.kind in _SINGLE and course.starts_anew
     return is_back and course.may_build_up() and not course.is_set_up()
 
 
 def _is_back_for_a_moment(course: Course) -> bool:
     kind = course.value.kind
-    is_back = kind in ("number", "integer") and course.now == course.first != course.saved
+    is_back = kind in ("number", "integer") and course.starts_anew
     is_own = course.value.within != "env" and not course.starts_unset()
     if not (is_back and is_own) or course.saved == course.first_later:
         return False
