@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from harness import cli
+from tools import loopback_only
 
 #: Their tests start many whole runs, or many processes, by other means than `training_check`.
 SLOW = (
@@ -23,6 +24,11 @@ def pytest_collection_modifyitems(items):
         starts_a_run = "training_check" in item.fixturenames or item.nodeid.startswith(SLOW)
         if starts_a_run and not item.nodeid.startswith(QUICK):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("rllib") and loopback_only.is_needed():
+        pytest.skip("it may start Ray; put `python -m tools.loopback_only` before the command")
 
 
 @pytest.fixture

@@ -7,12 +7,14 @@ Ray contacts outside addresses unless it is told not to. In here, a test that fo
 
 from __future__ import annotations
 
+import functools
 import os
 import socket
 import struct
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 _INSIDE = "--inside"
 _NONE = "no network namespace can be made here"
@@ -24,6 +26,13 @@ def isolated(command: Sequence[str]) -> list[str]:
     if not (prefix := _way_in()):
         print(f"warning: {_NONE}; running without one", file=sys.stderr)
     return [*prefix, *command]
+
+
+@functools.cache
+def is_needed() -> bool:
+    """Whether this process has a route out, and could have been started without one."""
+    routes = Path("/proc/net/route")
+    return routes.exists() and len(routes.read_bytes().splitlines()) > 1 and bool(_way_in())
 
 
 def _way_in() -> list[str]:
