@@ -70,7 +70,7 @@ def hung_up(tmp_path_factory):
 
 def test_under_nohup_and_unread_a_check_goes_on_to_its_verdict(hung_up):
     folder, status = hung_up
-    assert status == 0
+    assert status == 0, json.loads((folder / "r.json").read_bytes())["runs"][0]["reason"]
     assert verdicts(folder / "r.json") == [("kill", "recovered")]
 
 
