@@ -16,7 +16,7 @@ from harness.core.history import events
 from harness.core.plan import Plan
 from harness.observer import helpers
 from harness.observer.state import values
-from harness.observer.state.putting_back import put_back
+from harness.observer.state.putting_back import at_the_next_turns, put_back
 from harness.observer.state.variables import Variable, Walk
 from harness.run import stored
 from harness.run.supervisor import proofs
@@ -290,6 +290,18 @@ def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it starts warm")
+def test_nothing_is_put_back_again_before_the_scripts_own_loop_turns():
+    seen = []
+    for turn in range(2):
+        seen.append(f"turn {turn}")
+        if not turn:
+            at_the_next_turns(lambda: seen.append("put back"), 1.0)
+            seen.append("end of turn")
+    sys.settrace(None)
+
+    assert seen[:3] == ["turn 0", "end of turn", "put back"]
+
+
 def test_the_variables_of_a_warm_start_are_not_the_scripts(training_check, script):
     command = script("forgets", "{run}")
 
