@@ -64,6 +64,11 @@ def _dies_after_a_torn_save(evidence: Evidence) -> bool:
     return bool(evidence.torn_saves() and restarts) and evidence.steps.after(restarts[0].t) is None
 
 
+def _reads_a_torn_save(evidence: Evidence) -> bool:
+    loads = (load for load in evidence.all(events.Loading) if load.t > evidence.struck)
+    return any(save.holds(load.path) for load in loads for save in evidence.torn_saves())
+
+
 def _of_a_framework(problem: str, scene: Scene) -> Remedy | None:
     return next(filter(None, (each.remedy(problem, scene) for each in known())), None)
 
@@ -73,15 +78,17 @@ def _for_the_whole(scene: Scene, problem: str, reason: str) -> Remedy:
         return torn.for_a_power_cut(scene)
     if not scene.evidence.crash and (flag := resuming.by_a_flag(scene)):
         return flag
-    # A torn save is not to blame, if no save is ever read.
-    if problem == "torn" and scene.sources and not (scene.reads or scene.loads):
+    is_older = "older checkpoint" in reason
+    # A torn save is not to blame, if no save is ever read, or it had no part in the wrong choice.
+    reads_none = problem == "torn" and scene.sources and not (scene.reads or scene.loads)
+    if reads_none or (is_older and not _reads_a_torn_save(scene.evidence)):
         problem = "resume"
     # Nor is the resume, if the fault struck in a save and left it nothing to read.
     elif problem == "resume" and scene.evidence.torn_saves():
         problem = "torn" if scene.reads or scene.loads else problem
     if own := _of_a_framework(problem, scene):
         return own
-    return torn.remedy(scene) if problem == "torn" else resuming.remedy(scene, "older" in reason)
+    return torn.remedy(scene) if problem == "torn" else resuming.remedy(scene, is_older)
 
 
 def _for_losses(
