@@ -7,61 +7,22 @@ import pytest
 from harness.core.judge import best_models, courses
 from harness.core.judge.comparison import compare, first_difference
 from harness.core.judge.courses import Restart, Snapshot, Value
-from harness.core.judge.differences import Anew, outlasting
 from harness.core.roles import Save
-
-#: The progress at each snapshot of a life, but for the `later` ones. The save is the last but two.
-AGES = [0, *(round(10 * 1.15**n) for n in range(30))]
-SAVED, LATER, SECOND_LIFE = AGES[-3], 1, 10_000
-UNSET = Value("unset", [])
-
-
-def unseeded(age, second):
-    return Value("generator", [age + 7000 * second, second])
-
-
-def restart_of(resets=0, sample="sample", saved_itself=True, **variables):
-    """Each variable is a function of its life's age, and of whether that life is the second."""
-    variables = {"rng": unseeded, **variables}
-
-    def snapshot(age, second, moment, **more):
-        made = {name.replace("__", "."): make(age, second) for name, make in variables.items()}
-        values = {name: value for name, value in made.items() if value}
-        return Snapshot(age + SECOND_LIFE * second, moment, values, resets, **more)
-
-    def life(second):
-        for age in AGES:
-            moment = {0: "start", SAVED: "save"}.get(age, sample)
-            yield snapshot(age, second, moment, number=age, saved_itself=saved_itself)
-            yield snapshot(age + LATER, second, "later", number=-1, follows=age)
-
-    old = list(life(False))
-    return Restart(old, list(life(True)), next(each for each in old if each.moment == "save"))
-
-
-def suspects(**variables):
-    return list(compare(restart_of(weights=kept, **variables)).suspects)
-
-
-def number(value, within=""):
-    return Value("number", [value], within)
-
-
-def size(value):
-    return Value("size", [value])
-
-
-def array(value, within=""):
-    return Value("array", [value, 2 * value], within)
-
-
-def lost(age, second):
-    return number(age)
-
-
-def kept(age, second):
-    return array(age + SAVED * second)
-
+from tests.core.snapshots import (
+    AGES,
+    LATER,
+    SAVED,
+    SECOND_LIFE,
+    UNSET,
+    array,
+    integer,
+    kept,
+    lost,
+    number,
+    restart_of,
+    size,
+    suspects,
+)
 
 COURSES = {
     "a counter": lost,
@@ -296,134 +257,6 @@ def test_a_buffer_builds_up_though_the_first_updates_take_much_of_a_short_life()
     assert courses.Course("memory", Restart(old, life(1000), old[-2])).builds_up()
 
 
-def restored(age, second):
-    return Value("generator", [age + SAVED * second, 0])
-
-
-def integer(value, within=""):
-    return Value("integer", [value], within)
-
-
-SMALL_LOSSES = {
-    "a patience": lambda age, second: integer(age % 4),
-    "a count that is one too low": lambda age, second: integer(age + (SAVED - 1) * second),
-    "whose turn it is": lambda age, second: Value("flag", [age % 2 == SAVED % 2]),
-    "half precision": lambda age, second: array((age + SAVED * second) * (1 + second / 1000)),
-}
-
-
-@pytest.mark.parametrize("loss", SMALL_LOSSES)
-def test_any_difference_is_tried_if_nothing_was_left_to_chance(loss):
-    found = compare(restart_of(weights=kept, rng=restored, value=SMALL_LOSSES[loss]))
-
-    assert [part.only_differs for part in found.suspects["value"]] == [True]
-    assert not suspects(value=SMALL_LOSSES[loss])
-
-
-def test_what_was_only_saved_in_32_bits_does_not_differ():
-    assert not suspects(
-        rng=restored,
-        mean=lambda age, second: array((age + SAVED * second) * (1 + second * 6e-8)),
-        limit=lambda age, second: number(0.1 + second * 1.5e-9),
-    )
-
-
-@pytest.mark.parametrize(
-    "change", [{"is_in_an_episode": True}, {"observation": [3.0], "resets": 5}]
-)
-def test_an_episode_that_is_not_the_same_explains_a_difference(change):
-    exact = restart_of(weights=kept, rng=restored, value=SMALL_LOSSES["a patience"])
-    saved = exact.saved._replace(**change)
-    old = [saved if each is exact.saved else each for each in exact.old]
-
-    assert not compare(Restart(old, exact.new, saved)).suspects
-
-
-def test_a_generator_that_is_seeded_by_a_count_leaves_that_count_to_blame():
-    def seeded(age, second):
-        return Value("generator", [count := age + (SAVED - 1) * second, count])
-
-    found = suspects(
-        rng=seeded,
-        count=SMALL_LOSSES["a count that is one too low"],
-        noise=lambda age, second: number(random.Random(age + second).random()),
-    )
-
-    assert found == ["count"]
-
-
-def test_a_seed_that_is_drawn_and_starts_anew_is_put_back_again():
-    def seed(age, second):
-        return integer(random.Random(age).getrandbits(31))
-
-    def seeded(age, second):
-        return Value("generator", 2 * seed(age, second).numbers)
-
-    found = compare(restart_of(weights=kept, rng=seeded, seed=seed))
-
-    assert [part.again for part in found.suspects["seed"]] == [True]
-    drawn = compare(
-        restart_of(weights=kept, rng=lambda age, _: restored(age, False), inner=seeded, seed=seed)
-    )
-    assert not any(part.only_differs for parts in drawn.suspects.values() for part in parts)
-
-
-def test_a_count_that_went_on_is_a_suspect_only_if_nothing_was_left_to_chance():
-    def memory(age, second):
-        return size(age + 2 * SAVED * second)
-
-    assert suspects(rng=restored, memory=memory) == ["memory"]
-    assert not suspects(resets=5, memory=memory)
-
-
-def test_a_target_that_the_load_made_the_model_itself_is_put_back_as_a_copy():
-    found = compare(
-        restart_of(
-            model__w=kept,
-            target=lambda age, second: second and Value("object", [], alias="model"),
-            target__w=lambda age, second: not second and array(age // 150 * 150),
-        )
-    )
-
-    assert [(x.target, x.is_shared) for x in found.suspects["target"]] == [("target", True)]
-
-
-def test_an_object_that_the_load_left_with_its_first_values_is_found_by_its_other_name():
-    found = suspects(
-        stats__mean=kept,
-        wrapper__stats=lambda age, second: not second and Value("object", [], alias="stats"),
-        wrapper__stats__mean=lambda age, second: second and array(0),
-    )
-
-    assert found == ["wrapper.stats.mean"]
-
-
-def test_a_name_that_a_loop_left_on_another_object_accuses_nothing():
-    def left(age, second):
-        return Value("object", [], alias="actor" if second else "critic")
-
-    def critic(age, second):
-        return array(3 * (age + SAVED * second))
-
-    assert set(suspects(actor__w=kept, critic__w=critic, net=left)) <= {"net", "net.w"}
-
-
-@pytest.mark.parametrize(
-    ("anew", "names", "lasting"),
-    [
-        (Anew([], [["count", "rows"]]), ["count", "rows"], []),
-        (Anew([], [["count"]]), ["count"], ["count"]),
-        (Anew(["rows"], [[]]), ["count", "rows"], ["count"]),
-        (Anew(), ["count"], []),
-    ],
-    ids=["a batch", "a count alone", "an episode", "no update was seen"],
-)
-def test_what_starts_anew_with_each_batch_or_episode_is_in_flight(anew, names, lasting):
-    restart = restart_of(count=lambda age, _: integer(age), rows=lambda age, _: size(age))
-
-    assert outlasting({name: [courses.Course(name, restart)] for name in names}, anew) == lasting
-
-
 def test_a_local_is_not_held_against_a_global_of_its_name():
     restart = restart_of(weights=kept, action=lost)
     old = [each._replace(scopes={"action": "__main__"}) for each in restart.old]
@@ -483,16 +316,3 @@ def test_an_array_that_may_come_from_the_new_episode_is_put_back_only_at_the_nex
     [part] = compare(restart_of(resets=5, weights=kept, values=values)).suspects["values"]
 
     assert part.when == "turn"
-
-
-def test_a_dict_with_other_keys_is_named_for_that_and_not_for_its_items():
-    table = {
-        "visits": lambda age, second: Value("size", [5], text="str" if second else "int"),
-        "visits[3]": lost,
-    }
-
-    found = compare(restart_of(weights=kept, **table)).suspects
-
-    assert {name: parts[0].how for name, parts in found.items()} == {
-        "visits": "has keys of str, not int"
-    }

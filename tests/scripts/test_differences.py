@@ -12,9 +12,9 @@ NEEDS_TORCH = pytest.mark.skipif(
 
 @pytest.fixture
 def resuming(training_check, script):
-    def check(name, *words):
+    def check(name, *words, **options):
         command = script(name, "{run}", *words)
-        return training_check(AT_A_SAVE, command=command, restart=1, hold="2s")
+        return training_check(AT_A_SAVE, command=command, restart=1, hold="2s", **options)
 
     return check
 
@@ -42,6 +42,37 @@ def test_a_table_with_a_default_and_two_settings_are_proved_in_a_script_that_loa
     result = resuming("exact", "bonus", "power", "limit", "tries")
 
     assert proved(result) == {"bonus", "power", "recent.maxlen"}
+
+
+def test_with_no_weights_left_to_watch_a_trial_goes_by_the_observations(resuming):
+    result = resuming("tabular", "table")
+
+    assert (result.verdict, proved(result)) == ("regressed", {"table"})
+
+
+def test_an_older_checkpoint_is_not_laid_to_the_save_that_was_cut_off(resuming):
+    result = resuming("tabular", "as-text")
+
+    assert "from an older checkpoint than" in result.reason
+    assert [each["for"] for each in result.remedies] == [["resume"]]
+    assert "as text, 9 is after 10" in result.remedies[0]["text"]
+
+
+@pytest.mark.trainers
+@NEEDS_TORCH
+def test_a_model_from_an_older_checkpoint_is_named(resuming):
+    result = resuming("rebuilt", "older")
+
+    assert "from an older checkpoint than" in result.reason
+    assert "model" in [each["name"] for each in result.lost]
+
+
+@pytest.mark.trainers
+@NEEDS_TORCH
+def test_a_stall_after_a_resume_is_named_by_what_was_lost(resuming):
+    result = resuming("rebuilt", "horizon", deadline="12s")
+
+    assert (result.verdict, proved(result)) == ("stalled", {"horizon"})
 
 
 @pytest.mark.trainers

@@ -43,7 +43,7 @@ def _not_by_chance(courses: Sequence[Course], restart: Restart) -> list[Course]:
     if not generators and _has_its_observation(restart):
         return found
     # What it has drawn or observed differs too. That may follow from a value that lasts.
-    return [each for each in found if _lasts(each, restart)]
+    return [x for x in found if _lasts(x, restart) or (_is_dealt_again(x) and not generators)]
 
 
 def seeds(courses: Sequence[Course]) -> list[Course]:
@@ -88,6 +88,12 @@ def _lasts(course: Course, restart: Restart) -> bool:
     if not (is_a_count or (course.value.kind == "number" and course.now == course.first)):
         return False
     return course.builds_up() or course.is_slow(restart.pairs)
+
+
+def _is_dealt_again(course: Course) -> bool:
+    """Such as a shuffled order, which is always another, and is now the very first one."""
+    is_own = course.value.kind == "array" and not any(each.within for each in course.seen)
+    return is_own and course.starts_anew and _is_drawn(course)
 
 
 def _is_drawn(course: Course) -> bool:

@@ -45,6 +45,18 @@ def lost(evidence: Evidence) -> list[Variable]:
     return [each for each in proved if each in outer or each.course not in courses]
 
 
+def need_no_trial(evidence: Evidence) -> bool:
+    return bool(detached(evidence) or from_scratch(evidence) or _passed_over(evidence))
+
+
+def behind_a_stall(evidence: Evidence) -> CheckResult | None:
+    """What it lost says why its updates stalled, and the stall is still the verdict."""
+    compared = evidence.last(events.Compared)
+    if not (compared and compared.stall and (found := lost(evidence))):
+        return None
+    return failed("stalled", f"{compared.stall}; it lost {described(found)}", final=True)
+
+
 def detached(evidence: Evidence) -> list[Variable]:
     compared = evidence.last(events.Compared)
     return compared.detached if compared else []
@@ -61,7 +73,7 @@ def _is_known_to_matter(variable: Variable) -> bool:
 
 
 def _built_up_arrays(variables: list[Variable]) -> list[Variable]:
-    return [each for each in variables if each.kind == "array" and each.builds_up]
+    return [each for each in variables if each.kind in ("array", "model") and each.builds_up]
 
 
 def from_scratch(evidence: Evidence) -> bool:

@@ -7,6 +7,7 @@ episodes      where the thread is in its env's episodes
 snapshots     when they are taken, and told to the supervisor
 keeping       the whole values of a few variables, for restart trials
 trial         a restart that only shows whether some variables change the next updates
+trial_length  how long the first trial lasts
 in_flight     which variables a trial sees start anew with each episode or update
 entropy       pins a trial's seeds
 forking       lets one start-up serve all the trials

@@ -13,6 +13,10 @@ _steps_at_reset: dict[int, int] = {}
 _MOST_ENVS = 1024
 
 
+def forget() -> None:
+    _steps_at_reset.clear()
+
+
 def note_a_reset(env: Any) -> None:
     if len(_steps_at_reset) < _MOST_ENVS:
         _steps_at_reset[id(env)] = roles.thread.cells[wire.STEPS]

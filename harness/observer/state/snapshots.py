@@ -83,6 +83,7 @@ def install() -> None:
 def forget() -> None:
     global _process
     _process = _Process()
+    episodes.forget()
 
 
 def before_save() -> None:

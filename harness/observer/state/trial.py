@@ -17,12 +17,10 @@ import time
 from typing import Any
 
 from .. import wire
-from . import entropy, forking, in_flight, keeping, putting_back, values
+from . import entropy, episodes, forking, in_flight, keeping, putting_back, values
+from .trial_length import Length
 from .variables import Variable, Walk
 
-#: With no baseline to follow, it goes on past its first save, or else for so many seconds; and
-#: until its weights have had so many new values, though no longer than the most.
-_SECONDS, _MOST_SECONDS, _NEW_DIGESTS = 4.0, 10.0, 2
 #: To wait for the script's next turns slows it down, so that is done for only so long.
 _TURN_SECONDS = 1.0
 #: Each of so many updates is followed by a digest, as a save may end the trial soon after them.
@@ -45,9 +43,8 @@ _filled: dict[str, Any] = {}
 #: Known once training has begun.
 _place: str | None = None
 _is_a_copy = False
-_began, _next, _count, _updates = 0.0, 0, 0, 0
-#: How many values its weights had had at its first save.
-_digests_at_save: int | None = None
+_length: Length | None = None
+_next, _count, _updates = 0, 0, 0
 #: The folders that it has made since training began.
 _folders: list[str] = []
 
@@ -71,6 +68,8 @@ def reached(moment: str, count: int) -> None:
         if again := [name for name in _own("again") if name not in _own("far_ahead")]:
             # The script has used them by now, so only its next turn can show what they do.
             putting_back.at_the_next_turns(lambda: _put_back_again(again), _TURN_SECONDS)
+    if moment == "later" and _length:
+        _length.has_put_back_all()
     if moment in ("start", "later"):
         _put_back(names := [name for name, when in _own("put_back").items() if when == moment])
         if names and "jax" in sys.modules:
@@ -79,11 +78,12 @@ def reached(moment: str, count: int) -> None:
 
 
 def _begin() -> None:
-    global _began, _place, _is_a_copy, _follower
+    global _length, _place, _is_a_copy, _follower
     _place = keeping.place()
     if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
         _orders.update(forking.fork_for_each(_orders))
-    _orders["baseline"], _began = dict(_orders["baseline"]), time.monotonic()
+    _orders["baseline"] = dict(_orders["baseline"])
+    _length = Length(time.monotonic(), _orders["puts_back_later"])
     if _orders["followed"]:
         _follower = in_flight.Follower(_orders["followed"], _orders["watched"])
     sys.addaudithook(_note_a_folder)
@@ -115,13 +115,12 @@ def progress(steps: int, updates: int, is_a_step: bool) -> None:
 
 def before_save() -> None:
     """It ends here if the next trial has to read the checkpoint, or the files are the user's."""
-    global _digests_at_save
-    if not (is_on and _began):
+    if not (is_on and _length):
         return
     # Training that is over saves before it ends, and only its end shows that it was over.
     may_be_over = _orders["far_ahead"] and _count + 1 < _baseline_length()
     if may_be_over or (_is_a_copy and _orders["may_save"]):
-        _digests_at_save = _digests_at_save or len(set(_digests.values()))
+        _length.has_saved()
         return
     if _orders["watcher"] == _place:
         _digest(-1 - _count)
@@ -146,10 +145,7 @@ def _baseline_length() -> int:
 def _has_run_enough() -> bool:
     if _orders["baseline"]:
         return _count >= _baseline_length()
-    seconds, values_seen = time.monotonic() - _began, len(set(_digests.values()))
-    if values_seen < (_digests_at_save or 1) + _NEW_DIGESTS:
-        return seconds > _MOST_SECONDS
-    return _digests_at_save is not None or seconds > _SECONDS
+    return _length is not None and _length.is_enough(time.monotonic(), len(set(_digests.values())))
 
 
 def _digest(key: int) -> bool:
@@ -157,7 +153,10 @@ def _digest(key: int) -> bool:
     watched = in_flight.samples_of(Walk(_orders["watched"]), _orders["watched"]).values()
     # An optimizer's last number is its rate.
     numbers = (x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x)
-    _digests[key] = hash(tuple(map(tuple, numbers)))
+    # Where no weights are known, what it does shows in what its env returns.
+    _digests[key] = hash(
+        tuple(map(tuple, numbers) if _orders["watched"] else episodes.observation())
+    )
     keeping.write(keeping.path_of("digests.json"), json.dumps(list(_digests.items())).encode())
     return bool(_orders["baseline"].get(key, _digests[key]) != _digests[key])
 

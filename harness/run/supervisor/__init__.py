@@ -10,5 +10,7 @@ runners, drivers, helpers   follow the lives in each role (`trainers` and `pools
 activity     which lives are awake, and how long they wait for a processor
 injector     fires faults (`schedule` and `triggers` say when, `victims` on whom, `strikes` how)
 traffic      fires those of the proxy (`audit` looks for steps that nobody saw)
+snapshots, comparing   keep the script's variables, and compare them across a restart
+restart_trials   proves which losses matter (`trials` chooses, `trial_runs` starts, `proofs` keeps)
 postmortem   the root cause
 """

@@ -33,6 +33,8 @@ class Compared(NamedTuple):
     suspects: dict[str, dict[str, list[Suspect]]]
     #: The names of the variables whose values show what the updates did, in the event's process.
     watched: list[str]
+    #: Whether that process has observations, which show what it does where nothing else can.
+    observes: bool
     loads_late: bool
 
 
@@ -70,7 +72,8 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
     )
     optimizers = [name for name, x in restart.saved.values.items() if x.kind == "optimizer"]
     weights = [each.name for each in comparison.watched_of(own)]
-    return Compared(event, by_name, weights and weights + optimizers, restart.new[0].loads_late)
+    watched, observes = weights and weights + optimizers, bool(restart.saved.observation)
+    return Compared(event, by_name, watched, observes, restart.new[0].loads_late)
 
 
 def of_a_start_from_scratch(event: events.Compared) -> events.Compared:

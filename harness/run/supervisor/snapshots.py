@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from harness.core.history import events
-from harness.core.judge import comparison
+from harness.core.judge import comparison, resumes
 from harness.core.judge.courses import Restart, Snapshot, Value
 from harness.core.roles import Save
 from harness.run.recorder import Recorder
@@ -135,10 +135,13 @@ class Snapshots:
         return chosen or next(reversed(own), None)
 
     def _held_to(self, read: Save, new: _Process) -> Save:
-        """With no known learner to show that it fell back, that is the newest of its kind."""
-        if self.recorder.evidence.updates:
-            return read
-        return [save for save in self._restarts(new) if save.kind == read.kind][-1]
+        """The one that it should have read. With no known learner, the newest of its kind."""
+        evidence, own = self.recorder.evidence, self._restarts(new)
+        if not evidence.updates:
+            return [save for save in own if save.kind == read.kind][-1]
+        leaders = (x for x in resumes.of(evidence) if x.leads and x.start.pid == new.pid)
+        newer = (resumes.passed_over(evidence, resume) for resume in leaders)
+        return next((save for save in newer if save and save in own), read)
 
 
 def _equal_values(restart: Restart) -> int:

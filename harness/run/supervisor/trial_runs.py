@@ -14,10 +14,13 @@ from harness.core.judge.differences import Anew
 from harness.observer import wire
 from harness.run.supervisor.workload import WorkloadProcess
 
+#: numpy and torch start a thread for each core unless these say otherwise.
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
 
 @attrs.frozen
 class Orders:
-    #: The place whose variables of these names go into the digests.
+    #: The place whose variables of these names go into the digests. With none, its observations do.
     watcher: str
     watched: list[str]
     #: By place: the variables to put back, each with its moment; the counts among them to set far
@@ -45,6 +48,8 @@ class Orders:
     may_save: bool = False
     #: Whether the watcher makes steps before it loads.
     loads_late: bool = False
+    #: Whether any trial will put a value back only after the first updates.
+    puts_back_later: bool = False
 
 
 class Answer(NamedTuple):
@@ -72,6 +77,8 @@ class TrialRuns:
     serve: Callable[[], bool]
     is_saving: Callable[[], bool]
     patience: float
+    #: Whether it trains so quickly that one thread will do. Only then can a process be copied.
+    is_quick: bool
     #: The seed and the clock of the process that waits to fork for the next trial, if one does.
     waiting: tuple[int, float | None] | None = None
 
@@ -95,7 +102,9 @@ class TrialRuns:
             path.unlink(missing_ok=True)
         path = self._write("next.json" if forks else "orders.json", attrs.asdict(orders))
         if not forks:
-            self.workload.start(resumes=True, **{wire.TRIAL: str(path), "PYTHONHASHSEED": "0"})
+            variables = {wire.TRIAL: str(path), "PYTHONHASHSEED": "0"}
+            threads = dict.fromkeys(_THREAD_COUNTS if self.is_quick else (), "1")
+            self.workload.start(resumes=True, **variables, **threads)
         told = json.loads(ended.read_bytes()) if self._until(lambda: _can_read(ended)) else {}
         self.waiting = (orders.seed, orders.clock) if told.get("forked") else None
         if not digests.exists() and not orders.put_back:

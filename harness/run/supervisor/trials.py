@@ -20,20 +20,31 @@ from harness.run.supervisor.trial_runs import Answer, Orders, TrialRuns, Untried
 class Trials:
     def __init__(self, runs: TrialRuns, compared: comparing.Compared, may_save: bool) -> None:
         self._runs, self._suspects = runs, compared.suspects
+        #: Those that are put back only after the first updates.
+        self._later = [
+            name for name in self._suspects if self._all(name, lambda x: x.when == "later")
+        ]
         self._orders = Orders(
             compared.event.process,
             compared.watched,
             may_save=may_save,
             loads_late=compared.loads_late,
+            puts_back_later=bool(self._later),
         )
-        self._constants = [each.name for each in compared.event.suspects if each.constant]
+        self._can_watch = bool(compared.watched) or compared.observes
+        self._stalls = bool(compared.event.stall)
+        self._offsets = [
+            name for name in self._suspects if self._all(name, lambda x: x.is_an_offset)
+        ]
         #: Those that were put back in a trial whose updates stayed the same.
         self._harmless: set[str] = set()
         #: Those that only differ.
-        self._differing = [name for name in self._suspects if self._only_differs(name)]
+        self._differing = [
+            name for name in self._suspects if self._all(name, lambda x: x.only_differs)
+        ]
 
-    def _only_differs(self, name: str) -> bool:
-        return all(part.only_differs for own in self._suspects[name].values() for part in own)
+    def _all(self, name: str, test: Callable[[Suspect], bool]) -> bool:
+        return all(test(part) for own in self._suspects[name].values() for part in own)
 
     def run(self, has_failed: bool, known: list[str]) -> events.Tried:
         """With `has_failed`, trials can only add to a verdict that is certain, so they are few.
@@ -51,7 +62,7 @@ class Trials:
             return Outcome.UNKNOWN if is_late else self._outcome(group)
 
         try:
-            if not self._orders.watched:
+            if not self._can_watch:
                 raise Untried("no weights were seen that a trial could watch")
             sources = {
                 place: {x.target: x.restored_as or x.target for x in own}
@@ -119,7 +130,7 @@ class Trials:
 
     def _take_a_baseline(self) -> None:
         self._baseline = self._runs.run(self._orders)
-        if len(set(self._baseline.digests.values())) < 2:
+        if len(set(self._baseline.digests.values())) < 2 and not self._stalls:
             raise Untried("a restart makes no update before it saves")
 
     def _parts(self, names: Sequence[str]) -> dict[str, list[Suspect]]:
@@ -154,6 +165,10 @@ class Trials:
                 if any(map(answer.changed.intersection, self._targets([name]).values()))
                 or self._comes_back(name, answer)
             }
+            later = [name for name in names if name in self._later]
+            if 0 < len(later) < len(names) and self._harmless.isdisjoint(later):
+                # One of the others has ended that trial before their moment.
+                return self._outcome(later)
         return outcome
 
     def _comes_back(self, name: str, answer: Answer) -> bool:
@@ -175,19 +190,12 @@ class Trials:
     def _is_a_last_resort(self, part: Suspect) -> bool:
         """Counts that may add up stay together, and a snapshot has only some of an array."""
         kind = part.course.value.kind
-        may_add_up = kind == "integer" and bool(self._integers(self._constants))
+        may_add_up = kind == "integer" and bool(self._offsets)
         return may_add_up or kind == "array" or part.course.starts_unset()
-
-    def _integers(self, names: Sequence[str]) -> list[str]:
-        def is_one(name: str) -> bool:
-            parts = (part for own in self._suspects[name].values() for part in own)
-            return all(part.course.value.kind == "integer" for part in parts)
-
-        return list(filter(is_one, names))
 
     def _seeds_among(self, proved: list[str]) -> list[str]:
         """Those that have another value at each start from one checkpoint."""
-        drawn = [*self._integers(self._constants), *self._differing]
+        drawn = [*self._offsets, *self._differing]
         if not (names := [name for name in proved if name in drawn]):
             return []
         # With a baseline that cannot be followed, a trial ends at once.
@@ -202,9 +210,9 @@ class Trials:
     def _counts_that_matter_later(self) -> list[str]:
         """Those that end training, or change its updates, once they have grown large."""
         harmless = [x for x in self._suspects if x in self._harmless and x not in self._differing]
-        # A constant such as `start_step` may carry a count over, which then has to start anew.
-        is_safe = self._orders.may_save and not self._integers(self._constants)
-        if not (is_safe and (counts := self._integers(harmless))):
+        counts = [x for x in harmless if self._all(x, lambda y: y.course.value.kind == "integer")]
+        # An offset such as `start_step` may carry a count over, which then has to start anew.
+        if self._offsets or not (self._orders.may_save and counts):
             return []
         made: list[Outcome] = []
 

@@ -105,8 +105,10 @@ class Compared(Event, tag="compared"):
     doubtful: list[str] = []
     #: The optimizers that update tensors which the script no longer has.
     detached: list[Variable] = []
-    #: The newest checkpoint, if a learner that no framework shows came from an older one.
+    #: The newest checkpoint, if it came from an older one.
     passed_over: Optional[str] = None
+    #: How its updates stalled after the restart, if they did.
+    stall: Optional[str] = None
     #: The model that a known learner has started from scratch with.
     weights: Optional[Variable] = None
 

@@ -26,6 +26,8 @@ def check(case: Case) -> CheckResult:
         return lacking if again else _NO_RESTART
     if again and evidence.plan.experiment.no_save and not evidence.saves_of_training():
         return not_checked(evidence.plan.experiment.no_save)
+    if stall := variables.behind_a_stall(evidence):
+        return stall
     if optimizers := variables.detached(evidence):
         why = f"training resumed, but lost {variables.described(optimizers)}"
         return failed("regressed", why, final=True, problem="detached")

@@ -1,0 +1,50 @@
+"""Objects that a load has joined, parted or given other keys."""
+
+from harness.core.judge.comparison import compare
+from harness.core.judge.courses import Value
+from tests.core.snapshots import SAVED, array, kept, lost, restart_of, suspects
+
+
+def test_a_target_that_the_load_made_the_model_itself_is_put_back_as_a_copy():
+    found = compare(
+        restart_of(
+            model__w=kept,
+            target=lambda age, second: second and Value("object", [], alias="model"),
+            target__w=lambda age, second: not second and array(age // 150 * 150),
+        )
+    )
+
+    assert [(x.target, x.is_shared) for x in found.suspects["target"]] == [("target", True)]
+
+
+def test_an_object_that_the_load_left_with_its_first_values_is_found_by_its_other_name():
+    found = suspects(
+        stats__mean=kept,
+        wrapper__stats=lambda age, second: not second and Value("object", [], alias="stats"),
+        wrapper__stats__mean=lambda age, second: second and array(0),
+    )
+
+    assert found == ["wrapper.stats.mean"]
+
+
+def test_a_name_that_a_loop_left_on_another_object_accuses_nothing():
+    def left(age, second):
+        return Value("object", [], alias="actor" if second else "critic")
+
+    def critic(age, second):
+        return array(3 * (age + SAVED * second))
+
+    assert set(suspects(actor__w=kept, critic__w=critic, net=left)) <= {"net", "net.w"}
+
+
+def test_a_dict_with_other_keys_is_named_for_that_and_not_for_its_items():
+    table = {
+        "visits": lambda age, second: Value("size", [5], text="str" if second else "int"),
+        "visits[3]": lost,
+    }
+
+    found = compare(restart_of(weights=kept, **table)).suspects
+
+    assert {name: parts[0].how for name, parts in found.items()} == {
+        "visits": "has keys of str, not int"
+    }
