@@ -257,6 +257,15 @@ def test_a_buffer_builds_up_though_the_first_updates_take_much_of_a_short_life()
     assert courses.Course("memory", Restart(old, life(1000), old[-2])).builds_up()
 
 
+@pytest.mark.parametrize(("may_be_ahead", "found"), [(False, ["steps"]), (True, [])])
+def test_a_count_that_came_back_doubled_is_one_unless_it_can_be_ahead(may_be_ahead, found):
+    restart = restart_of(weights=kept, steps=lambda age, second: size(age + 2 * SAVED * second))
+
+    restart.may_be_ahead = may_be_ahead
+
+    assert list(compare(restart).suspects) == found
+
+
 def test_a_local_is_not_held_against_a_global_of_its_name():
     restart = restart_of(weights=kept, action=lost)
     old = [each._replace(scopes={"action": "__main__"}) for each in restart.old]

@@ -29,6 +29,12 @@ def test_updates_follow_the_last_value_that_is_put_back():
     assert [length.is_enough(6, values) for values in (4, 5, 6)] == [False, False, True]
 
 
+def test_it_does_not_wait_for_updates_that_are_known_to_stall():
+    length = Length(0, puts_back_later=True, stalls=True)
+
+    assert [length.is_enough(now, 1) for now in (1, 5)] == [False, True]
+
+
 def test_it_ends_though_the_weights_never_change_or_the_moment_never_comes():
     still, waiting = Length(0, puts_back_later=False), Length(0, puts_back_later=True)
 

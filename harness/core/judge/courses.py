@@ -76,6 +76,9 @@ class Restart:
         self.old, self.new, self.saved = old, new, saved
         #: That of an earlier save, if the restart came from there.
         self.older: Snapshot | None = None
+        #: Whether a count can rightly be ahead of the save: workers step before the first update,
+        #: or a file of a later save was read.
+        self.may_be_ahead = True
         #: Each snapshot that has a `later` one, with that.
         self.pairs = [
             (each, later)

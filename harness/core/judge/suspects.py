@@ -201,6 +201,6 @@ def _is_elsewhere(course: Course, restart: Restart, is_in_step: bool) -> bool:
     kind, now = course.value.kind, course.now or []
     if restart.saved.moment != "save" or kind == "label":
         return False
-    # A count goes on between the load and the first step or update, or is of a later file.
-    went_on = kind in ("integer", "size") and now[0] > course.saved[0]
+    is_ahead = kind in ("integer", "size") and now[0] > course.saved[0]
+    went_on = is_ahead and (restart.may_be_ahead or not is_in_step)
     return not went_on and course.jumped(is_in_step)

@@ -44,7 +44,7 @@ def put_back(variable: Variable, saved: Any) -> None:
         _fill(now.data, saved.data)
     elif values.is_a(now, "numpy", "ndarray") and same_shape and now.flags.writeable:
         _fill(now, saved)
-    elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
+    elif values.container_of(now) is values.container_of(saved) not in (None, tuple):
         now.clear()
         (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
     else:

@@ -83,7 +83,7 @@ def _begin() -> None:
     if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
         _orders.update(forking.fork_for_each(_orders))
     _orders["baseline"] = dict(_orders["baseline"])
-    _length = Length(time.monotonic(), _orders["puts_back_later"])
+    _length = Length(time.monotonic(), _orders["puts_back_later"], _orders["stalls"])
     if _orders["followed"]:
         _follower = in_flight.Follower(_orders["followed"], _orders["watched"])
     sys.addaudithook(_note_a_folder)
@@ -152,11 +152,11 @@ def _digest(key: int) -> bool:
     """True if it is not as in the baseline."""
     watched = in_flight.samples_of(Walk(_orders["watched"]), _orders["watched"]).values()
     # An optimizer's last number is its rate.
-    numbers = (x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x)
-    # Where no weights are known, what it does shows in what its env returns.
-    _digests[key] = hash(
-        tuple(map(tuple, numbers) if _orders["watched"] else episodes.observation())
-    )
+    numbers = [x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x]
+    if not _orders["watched"]:
+        # What it does then shows only in what its env returns, which may have few values.
+        numbers = [[key], episodes.observation()]
+    _digests[key] = hash(tuple(map(tuple, numbers)))
     keeping.write(keeping.path_of("digests.json"), json.dumps(list(_digests.items())).encode())
     return bool(_orders["baseline"].get(key, _digests[key]) != _digests[key])
 

@@ -11,9 +11,11 @@ _PATIENCE, _MOST_SECONDS = 10.0, 20.0
 
 
 class Length:
-    def __init__(self, now: float, puts_back_later: bool) -> None:
+    def __init__(self, now: float, puts_back_later: bool, stalls: bool = False) -> None:
+        """With `stalls`, its weights are known to stand still."""
         self._began = self._changed = now
         self._is_waiting, self._is_past_a_save = puts_back_later, False
+        self._stalls = stalls
         #: How many values its weights have had, and how many they must have had.
         self._values, self._needed = 1, 1 + _NEW_VALUES
 
@@ -30,6 +32,6 @@ class Length:
     def is_enough(self, now: float, values: int) -> bool:
         if values > self._values:
             self._values, self._changed = values, now
-        if self._is_waiting or values < self._needed:
+        if not self._stalls and (self._is_waiting or values < self._needed):
             return now > min(self._changed + _PATIENCE, self._began + _MOST_SECONDS)
         return self._is_past_a_save or now > self._began + _SECONDS

@@ -11,7 +11,7 @@ import attrs
 from harness.core.history import events
 from harness.core.judge import comparison, resumes
 from harness.core.judge.courses import Restart, Snapshot, Value
-from harness.core.roles import Save
+from harness.core.roles import STEPS, Save
 from harness.run.recorder import Recorder
 from harness.run.supervisor import messages
 
@@ -97,8 +97,16 @@ class Snapshots:
                 older, own = self._restart(new, read), places[new.place]
                 if older and _equal_values(older) > _equal_values(own):
                     own.older = older.saved
+                own.may_be_ahead = self._may_be_ahead(new, save)
                 return LastRestart(places, save, new.unread, new.files)
         return None
+
+    def _may_be_ahead(self, new: _Process, save: Save) -> bool:
+        evidence = self.recorder.evidence
+        steps_elsewhere = evidence.plan.measured.progress == STEPS and not new.snapshots[0].resets
+        later = [each for each in evidence.saves.values() if save.began < each.began < new.began]
+        read = (load.path for load in evidence.all(events.Loading) if load.pid == new.pid)
+        return steps_elsewhere or any(each.holds(path) for path in read for each in later)
 
     def _place_of(self, save: Save) -> str | None:
         return self._processes[save.pid].place if save.pid in self._processes else None

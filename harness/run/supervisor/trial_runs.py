@@ -50,6 +50,8 @@ class Orders:
     loads_late: bool = False
     #: Whether any trial will put a value back only after the first updates.
     puts_back_later: bool = False
+    #: Whether the judged run's updates stalled after its restart.
+    stalls: bool = False
 
 
 class Answer(NamedTuple):

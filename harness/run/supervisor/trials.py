@@ -30,9 +30,9 @@ class Trials:
             may_save=may_save,
             loads_late=compared.loads_late,
             puts_back_later=bool(self._later),
+            stalls=bool(compared.event.stall),
         )
         self._can_watch = bool(compared.watched) or compared.observes
-        self._stalls = bool(compared.event.stall)
         self._offsets = [
             name for name in self._suspects if self._all(name, lambda x: x.is_an_offset)
         ]
@@ -130,7 +130,7 @@ class Trials:
 
     def _take_a_baseline(self) -> None:
         self._baseline = self._runs.run(self._orders)
-        if len(set(self._baseline.digests.values())) < 2 and not self._stalls:
+        if len(set(self._baseline.digests.values())) < 2 and not self._orders.stalls:
             raise Untried("a restart makes no update before it saves")
 
     def _parts(self, names: Sequence[str]) -> dict[str, list[Suspect]]:
