@@ -2,7 +2,7 @@
 
 from harness.core.judge.comparison import compare
 from harness.core.judge.courses import Value
-from tests.core.snapshots import SAVED, array, kept, lost, restart_of, size, suspects
+from tests.core.snapshots import SAVED, array, kept, lost, restart_of, suspects
 
 
 def test_a_target_that_the_load_made_the_model_itself_is_put_back_as_a_copy():
@@ -48,13 +48,3 @@ def test_a_dict_with_other_keys_is_named_for_that_and_not_for_its_items():
     assert {name: parts[0].how for name, parts in found.items()} == {
         "visits": "has keys of str, not int"
     }
-
-
-def test_a_deque_that_came_back_as_a_list_is_named_for_that():
-    restart = restart_of(
-        weights=kept,
-        recent=lambda age, second: size(4 + age if second else min(age, 4)),
-        recent__maxlen=lambda age, second: not second and Value("integer", [4]),
-    )
-
-    assert [part.how for part in compare(restart).suspects["recent"]] == ["has no maxlen any more"]

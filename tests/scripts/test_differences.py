@@ -44,6 +44,10 @@ def test_a_table_with_a_default_and_two_settings_are_proved_in_a_script_that_loa
     assert proved(result) == {"bonus", "power", "recent.maxlen"}
 
 
+def test_a_deque_that_comes_back_as_a_list_has_lost_its_limit(resuming):
+    assert proved(resuming("exact", "list")) == {"recent.maxlen"}
+
+
 def test_with_no_weights_left_to_watch_a_trial_goes_by_the_observations(resuming):
     result = resuming("tabular", "table")
 

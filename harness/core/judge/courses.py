@@ -66,6 +66,10 @@ class Snapshot(NamedTuple):
         if value := self.values.get(name):
             return value
         value = self.values.get(nearest := self.nearest(name))
+        owner = self.values.get(nearest.removesuffix(".maxlen"))
+        if not value and owner and owner.kind == "size":
+            # A list has no limit, though it may have been a deque.
+            return Value("unset", [])
         return value and value._replace(alias=nearest)
 
 
@@ -152,7 +156,7 @@ class Course:
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
         for name in path_to(self.name):
-            value = snapshot.values.get(name)
+            value = (snapshot.find if name == self.name else snapshot.values.get)(name)
             if value and (value.kind == "unset" or self._is_yet_to_be_filled(name, value)):
                 return name
         return None

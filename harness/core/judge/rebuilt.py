@@ -1,8 +1,7 @@
 """What a load has built in another way than it was, though each value may be right.
 
 It can make a target network the model itself, leave a scheduler with a copy of the optimizer's
-rates, leave an optimizer with the tensors that it replaced, make strings of a dict's keys, or
-make a list of a deque.
+rates, leave an optimizer with the tensors that it replaced, or make strings of a dict's keys.
 """
 
 from __future__ import annotations
@@ -54,9 +53,6 @@ class Rebuilt:
             keys, now = course.value.text, new[0].find(course.name)
             if now and keys and now.text not in ("", keys):
                 yield Change(course, f"has keys of {now.text}, not {keys}")
-            limits = [each.find(f"{course.name}.maxlen") for each in (self._restart.saved, new[0])]
-            if now and now.kind == "size" and limits[0] and limits[0].numbers and not limits[1]:
-                yield Change(course, "has no maxlen any more")
 
     def detached_optimizers(self) -> Iterator[Change]:
         """The script has no name for what they update, and what they did update stands still."""

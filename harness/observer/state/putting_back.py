@@ -44,7 +44,7 @@ def put_back(variable: Variable, saved: Any) -> None:
         _fill(now.data, saved.data)
     elif values.is_a(now, "numpy", "ndarray") and same_shape and now.flags.writeable:
         _fill(now, saved)
-    elif values.container_of(now) is values.container_of(saved) not in (None, tuple):
+    elif isinstance(now, values.CONTAINERS) and not isinstance(now, tuple):
         now.clear()
         (now.update if isinstance(now, (dict, set)) else now.extend)(saved)
     else:
@@ -74,6 +74,8 @@ def bind(variable: Variable, saved: Any) -> None:
         key.cell_contents = saved
     elif key == "maxlen" and type(owner.value) is collections.deque:
         collections.deque.__init__(owner.value, list(owner.value), saved)
+    elif key == "maxlen" and type(owner.value) is list:
+        bind(owner, collections.deque(owner.value, saved))
     elif isinstance(owner.value, (dict, list)):
         owner.value[key] = saved
     elif isinstance(owner.value, tuple):

@@ -114,7 +114,7 @@ class Walk:
                 names[id(variable.value)] = variable.name
                 # Another thread may change a container while it is read.
                 with contextlib.suppress(RuntimeError):
-                    for inner in _inside(variable):
+                    for inner in _inside(variable, by_name=self._only is not None):
                         waiting[inner.depth].append(inner)
 
     def _scopes(self) -> list[tuple[str, Any, dict[str, Any]]]:
@@ -225,7 +225,7 @@ def _only_attribute_of(kind: Any) -> str | None:
     return next((_ONLY[end] for name in names for end in _ONLY if name.endswith(end)), None)
 
 
-def _inside(outer: Variable) -> list[Variable]:
+def _inside(outer: Variable, by_name: bool) -> list[Variable]:
     value = outer.value
     kind: Any = type(value)
     within = outer.within or _stands_for(kind)
@@ -233,8 +233,9 @@ def _inside(outer: Variable) -> list[Variable]:
     items = [] if outer.is_too_large else list(_items_of(value, is_module))
     if is_module and not values.is_a(getattr(outer.owner, "value", None), "torch.nn", "Module"):
         items.append((".training", "training", vars(value).get("training")))
-    if kind is collections.deque:
-        items.append((".maxlen", "maxlen", value.maxlen))
+    if kind is collections.deque or (kind is list and by_name):
+        # A load may have made a list of a deque.
+        items.append((".maxlen", "maxlen", getattr(value, "maxlen", None)))
     for _, name, item in items.copy() if is_module else ():
         if type(item).__name__ == "Parameter":
             items.append((f".{name}.requires_grad", f"{name}.requires_grad", item.requires_grad))

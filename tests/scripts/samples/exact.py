@@ -41,10 +41,9 @@ if path.exists():
     visits = {str(key): visits[key] for key in visits} if "keys" in words else visits
     patience, batch = patience * ("patience" not in words), batch * ("batch" not in words)
     episode += "episode" in words
-    power, recent = (
-        2 if "power" in words else 1,
-        collections.deque(rows, None if "limit" in words else 4),
-    )
+    power = 2 if "power" in words else 1
+    recent = collections.deque(rows, None if "limit" in words else 4)
+    recent = list(recent) if "list" in words else recent
 while True:
     env.reset()
     for _ in range(5):
