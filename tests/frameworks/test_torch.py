@@ -85,6 +85,19 @@ def test_updates_are_told_of_rarely_and_without_their_values(torch, device, told
     assert weight.tolist() == [0.5] * 3
 
 
+@pytest.mark.parametrize(("gradient", "seen"), [(0.0, [0, 1]), (1.0, [1, 1])])
+def test_one_step_with_no_gradient_only_makes_the_state_for_a_load(torch, told, gradient, seen):
+    weight = torch.nn.Parameter(torch.ones(1000))
+    optimizer, weight.grad = torch.optim.Adam([weight], lr=0.25), torch.zeros(1000)
+    weight.grad[1], state.as_made[optimizer], starts = gradient, "a digest", []
+
+    for _ in range(2):
+        optimizer.step()
+        starts.append(sum(event["moment"] == "start" for event in told))
+
+    assert starts == seen
+
+
 def test_a_checkpoint_has_the_same_fingerprints_on_another_device(torch, device, told):
     def trained(place):
         model = torch.nn.Linear(5, 3).to(place)

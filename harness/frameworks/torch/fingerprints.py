@@ -40,14 +40,22 @@ def values_of(tensors: Sequence[Any]) -> list[float]:
     return [value for place in sorted(read) for value in read[place]]
 
 
-def _sample(tensor: Any) -> Any:
-    """Evenly spaced values of its memory, through a view. Only those are copied."""
+def has_a_value(tensor: Any) -> bool:
+    """Whether it is not all zeros."""
+    return bool(_plain(tensor).any())
+
+
+def _plain(tensor: Any) -> Any:
     # Of a tensor that is spread over processes, the part that this one has.
     tensor = getattr(tensor, "_local_tensor", tensor).detach()
     if tensor.is_sparse:
         tensor = tensor._values()
-    if tensor.is_complex():
-        tensor = sys.modules["torch"].view_as_real(tensor)
+    return sys.modules["torch"].view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def _sample(tensor: Any) -> Any:
+    """Evenly spaced values of its memory, through a view. Only those are copied."""
+    tensor = _plain(tensor)
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     count = min(tensor.numel(), span, _MOST_VALUES)
     # An odd spacing, so that a matrix is not sampled down one column.

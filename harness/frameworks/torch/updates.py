@@ -12,8 +12,11 @@ from ...observer import learning
 from ...observer.imports import when_imported
 from ...observer.patching import around
 from . import state
-from .fingerprints import fingerprint, values_of
+from .fingerprints import fingerprint, has_a_value
 from .modules import is_being_recorded
+
+#: Whether an optimizer's latest step was no update.
+_setting_up: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
 def install(module: Any) -> None:
@@ -68,22 +71,26 @@ _may_end_graph._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def before_step(optimizer: Any) -> None:
-    if not _only_sets_up(optimizer):
+    _setting_up[optimizer] = _only_sets_up(optimizer)
+    if not _setting_up[optimizer]:
         learning.before_update(optimizer, "torch", state.describe)
 
 
 def after_step(optimizer: Any) -> None:
-    if not _only_sets_up(optimizer):
+    if not _setting_up.get(optimizer):
         state.as_made.pop(optimizer, None)
         learning.after_update(optimizer)
 
 
 def _only_sets_up(optimizer: Any) -> bool:
-    """A first step with no rate and zero gradients makes the state that a load is to fill."""
-    if optimizer not in state.as_made or any(g.get("lr", 1) for g in optimizer.param_groups):
+    """A first step with zero gradients makes the state that a load is to fill."""
+    if optimizer not in state.as_made:
+        return False
+    has_a_rate = any(group.get("lr", 1) for group in optimizer.param_groups)
+    if has_a_rate and (optimizer in _setting_up or optimizer.state):
         return False
     gradients = [each.grad for each in state.tensors_of(optimizer) if each.grad is not None]
-    return not any(values_of(gradients)) if gradients else False
+    return bool(gradients) and not any(map(has_a_value, gradients))
 
 
 def _made(method: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
