@@ -119,3 +119,11 @@ def test_a_shuffled_order_that_is_the_first_again_is_tried_if_no_generator_diffe
     old = [saved if each is exact.saved else each for each in exact.old]
 
     assert list(compare(Restart(old, exact.new, saved)).suspects) == found
+
+
+def test_a_count_that_is_a_little_off_is_put_back_by_its_difference():
+    restart = restart_of(weights=kept, rng=restored, n=SMALL_LOSSES["a count that is one too low"])
+
+    [part] = compare(restart).suspects["n"]
+
+    assert (part.saved, part.shortfall) == (None, 1)

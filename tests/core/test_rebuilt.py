@@ -1,5 +1,8 @@
 """Objects that a load has joined, parted or given other keys."""
 
+import numpy as np
+import pytest
+
 from harness.core.judge.comparison import compare
 from harness.core.judge.courses import Value
 from tests.core.snapshots import SAVED, array, kept, lost, restart_of, suspects
@@ -48,3 +51,31 @@ def test_a_dict_with_other_keys_is_named_for_that_and_not_for_its_items():
     assert {name: parts[0].how for name, parts in found.items()} == {
         "visits": "has keys of str, not int"
     }
+
+
+@pytest.mark.parametrize(
+    ("load", "how"),
+    [
+        (lambda x: float(np.float16(x)), ["came back rounded"]),
+        (lambda x: round(x, 2), ["came back rounded"]),
+        (lambda x: float(np.float32(x)), []),
+        (lambda x: x * 1.0003, []),
+    ],
+    ids=["16 bits", "two decimals", "32 bits", "it took in one more observation"],
+)
+def test_an_array_that_came_back_with_fewer_digits_is_named_for_that(load, how):
+    def moments(age, second):
+        values = [(age + SAVED * second) / each for each in (7, 11, 13, 17)]
+        return Value("array", [*(map(load, values) if second else values), 4, 0])
+
+    found = compare(restart_of(weights=kept, moments=moments)).suspects
+
+    assert [part.how for part in found.get("moments", [])] == how
+
+
+@pytest.mark.parametrize(("dtype", "found"), [("float16", ["table.dtype"]), ("float32", [])])
+def test_an_array_that_goes_on_in_a_coarser_type_has_lost_its_dtype(dtype, found):
+    def table(age, second):
+        return kept(age, second)._replace(text=dtype if second else "float64")
+
+    assert suspects(table=table) == found

@@ -22,6 +22,7 @@ from tests.core.snapshots import (
     restart_of,
     size,
     suspects,
+    unseeded,
 )
 
 COURSES = {
@@ -264,6 +265,24 @@ def test_a_count_that_came_back_doubled_is_one_unless_it_can_be_ahead(may_be_ahe
     restart.may_be_ahead = may_be_ahead
 
     assert list(compare(restart).suspects) == found
+
+
+@pytest.mark.parametrize("is_set_again", [False, True])
+def test_a_number_that_is_worked_out_only_once_is_also_tried_far_ahead(is_set_again):
+    def threshold(age, second):
+        return number(2.5 * (age > 50 and (is_set_again or not second)))
+
+    [part] = compare(restart_of(weights=kept, threshold=threshold)).suspects["threshold"]
+
+    assert part.may_matter_later is not is_set_again
+
+
+@pytest.mark.parametrize(("is_seeded", "found"), [(True, ["lazy"]), (False, [])])
+def test_a_generator_that_is_made_at_its_first_use_is_judged_from_then(is_seeded, found):
+    def lazy(age, second):
+        return unseeded(age, second and not is_seeded) if age else UNSET
+
+    assert compare(restart_of(lazy=lazy)).generators == found
 
 
 def test_a_local_is_not_held_against_a_global_of_its_name():

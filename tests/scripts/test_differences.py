@@ -44,8 +44,13 @@ def test_a_table_with_a_default_and_two_settings_are_proved_in_a_script_that_loa
     assert proved(result) == {"bonus", "power", "recent.maxlen"}
 
 
-def test_a_deque_that_comes_back_as_a_list_has_lost_its_limit(resuming):
-    assert proved(resuming("exact", "list")) == {"recent.maxlen"}
+@pytest.mark.parametrize(
+    ("word", "name"),
+    [("list", "recent.maxlen"), ("half", "weights"), ("mask", "mask")],
+    ids=["a deque as a list", "weights in 16 bits", "an array that is worked out once"],
+)
+def test_a_loss_that_no_later_save_can_make_good_is_proved(resuming, word, name):
+    assert proved(resuming("exact", word)) == {name}
 
 
 def test_with_no_weights_left_to_watch_a_trial_goes_by_the_observations(resuming):

@@ -50,7 +50,7 @@ def compare(restart: Restart) -> Comparison:
     courses = courses_of(restart)
     found, rebuilt = suspects.among(courses, restart), Rebuilt(courses, restart)
     unexplained, seeds = differences.unexplained(courses, restart), differences.seeds(courses)
-    changes = list(rebuilt.changes())
+    changes = [*rebuilt.changes(), *rebuilt.coarser_arrays()]
     # What is in a dict with other keys only seems to be gone.
     changed = {change.course.name for change in changes}
     for listed in (found.lost, found.passing, found.doubtful):
@@ -149,8 +149,12 @@ def first_difference(restart: Restart, found: Comparison) -> str | None:
 
 
 def watched_of(found: Comparison) -> list[Course]:
-    """The restored arrays that best stand for the weights."""
+    """The arrays that best stand for the weights."""
     whole = [each for each in found.arrays if each.is_an_array]
+    if not any(each.keeps_moving() for each in whole):
+        # Such as a mask, beside weights that came back rounded.
+        differing = (x.course for parts in found.suspects.values() for x in parts if x.only_differs)
+        whole = [x for x in differing if x.is_an_array and x.builds_up(surely=True)] or whole
     exact = [each for each in whole if each.now == each.saved]
     of_models = [each for each in whole if each.value.within == "module"]
     return of_models or exact or whole or found.arrays

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 import statistics
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,8 +28,8 @@ class Value(NamedTuple):
     within: str = ""
     #: A nearer name of the same object.
     alias: str = ""
-    #: A label's own, which no history gets; the type of a dict's keys; or the name of an
-    #: optimizer's first parameter.
+    #: A label's own, which no history gets; the type of a dict's keys, or of a numpy array's
+    #: values; or the name of an optimizer's first parameter.
     text: str = ""
 
 
@@ -66,11 +67,16 @@ class Snapshot(NamedTuple):
         if value := self.values.get(name):
             return value
         value = self.values.get(nearest := self.nearest(name))
-        owner = self.values.get(nearest.removesuffix(".maxlen"))
-        if not value and owner and owner.kind == "size":
-            # A list has no limit, though it may have been a deque.
-            return Value("unset", [])
-        return value and value._replace(alias=nearest)
+        return value._replace(alias=nearest) if value else self._setting(nearest)
+
+    def _setting(self, name: str) -> Value | None:
+        """These are not listed. A list has no limit, though it may have been a deque."""
+        owner, _, attribute = name.rpartition(".")
+        if not (value := self.values.get(owner)):
+            return None
+        if (value.kind, attribute) == ("array", "dtype") and value.text:
+            return Value("label", [zlib.crc32(value.text.encode())], text=value.text)
+        return Value("unset", []) if (value.kind, attribute) == ("size", "maxlen") else None
 
 
 class Restart:
@@ -203,6 +209,10 @@ class Course:
         """Whether it had moved by the save, and began again as it first did."""
         return self.now == self.first != self.saved
 
+    def is_lost_for_good(self) -> bool:
+        """Whether it stays at its first value, so that no later save has another to put back."""
+        return self.starts_anew and self.never_moves(self._restart.new)
+
     def differs_from(self, numbers: Numbers) -> bool:
         """Whether it began again with other numbers than these."""
         return self._differ(self.now or (), numbers)
@@ -220,7 +230,11 @@ class Course:
             return self.value.kind == "array"
         size = Course(container, self._restart)
         is_a_table = bool(size.value.text) or size.never_moves(old)
-        return is_a_table and not self.never_moves(old[len(old) // 2 :])
+        return is_a_table and self.keeps_moving()
+
+    def keeps_moving(self) -> bool:
+        old = self._restart.old
+        return not self.never_moves(old[len(old) // 2 :])
 
     def starts_unset(self) -> bool:
         return self.unset_owner(self._restart.new[0]) is not None
@@ -279,6 +293,11 @@ class Course:
     def repeats(self) -> bool:
         """Whether a generator is back within a few draws of its first start."""
         first, now = self.first or [], self.now or []
+        if self.starts_unset():
+            # It is made when it is first needed, as that of a Gymnasium space is.
+            first, now = self.first_later or [], self.now_later or []
+            if not (any(first) and any(now)):
+                return False
         limit = min(FEW_DRAWS, abs(self.saved[0] - first[0]) / 2)
         return abs(now[0] - first[0]) < limit and now[1:] == first[1:]
 

@@ -1,16 +1,23 @@
 """What a load has built in another way than it was, though each value may be right.
 
 It can make a target network the model itself, leave a scheduler with a copy of the optimizer's
-rates, leave an optimizer with the tensors that it replaced, or make strings of a dict's keys.
+rates, leave an optimizer with the tensors that it replaced, make strings of a dict's keys, or
+give an array a coarser type or fewer digits.
 """
 
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness.core.judge.courses import Course, Restart, Snapshot, path_to
+from harness.core.thresholds import REPEATS
+
+_COARSE = ("float16", "int", "uint")
+#: With more, a text file is about as exact as 32 bits are.
+_MOST_DECIMALS = 4
 
 
 class Change(NamedTuple):
@@ -54,6 +61,16 @@ class Rebuilt:
             if now and keys and now.text not in ("", keys):
                 yield Change(course, f"has keys of {now.text}, not {keys}")
 
+    def coarser_arrays(self) -> Iterator[Change]:
+        """Small updates round away in those. To be in 32 bits, and not in 64, is no loss."""
+        for course in (x for x in self._courses if x.value.kind == "array" and not x.value.alias):
+            now, before = self._restart.new[0].find(course.name), course.value.text
+            if now and before in ("float32", "float64") and now.text.startswith(_COARSE):
+                dtype = Course(f"{course.name}.dtype", self._restart)
+                yield Change(dtype, f"is {now.text}, not {before}")
+            elif now and course.differs_from(course.saved) and _is_rounded(course):
+                yield Change(course, "came back rounded")
+
     def detached_optimizers(self) -> Iterator[Change]:
         """The script has no name for what they update, and what they did update stands still."""
         restart, by_name = self._restart, {each.name: each for each in self._courses}
@@ -64,6 +81,21 @@ class Rebuilt:
             has_updated = restart.later_than(restart.new[0]) is not None
             if has_updated and held.never_moves(restart.new) and not held.never_moves(restart.old):
                 yield Change(course, f"no longer holds {held.name}")
+
+
+def _is_rounded(course: Course) -> bool:
+    """Whether each value is the saved one with fewer digits, which chance would not bring about."""
+    pairs = list(zip(course.saved[:-2], course.now or ()))
+    if sum(saved != now != 0 for saved, now in pairs) < REPEATS:
+        return False
+    in_decimals = (all(round(a, n) == b for a, b in pairs) for n in range(_MOST_DECIMALS + 1))
+    return any(in_decimals) or all(_is_in_16_bits(*pair) for pair in pairs)
+
+
+def _is_in_16_bits(saved: float, now: float) -> bool:
+    """float16 has 11 significant bits, and nothing below 2 ** -24. bfloat16 has 8."""
+    is_near = math.isclose(saved, now, rel_tol=2**-7, abs_tol=2**-24)
+    return is_near and (math.frexp(now)[0] * 2**11).is_integer()
 
 
 def _only_in(

@@ -42,14 +42,31 @@ class Suspect(NamedTuple):
         return self.constant and self.course.value.kind == "integer"
 
     @property
+    def _is_a_little_off(self) -> bool:
+        """Its saved value would then be much further off, at a later checkpoint."""
+        return self.only_differs and not (self.again or self.how) and self.course.builds_up()
+
+    @property
+    def shortfall(self) -> int:
+        """By how much a count that is a little off came back too low."""
+        course = self.course
+        is_a_count = course.value.kind == "integer" and self._is_a_little_off
+        return int(course.saved[0] - course.now[0]) if is_a_count and course.now else 0
+
+    @property
+    def may_matter_later(self) -> bool:
+        """A count, or a number that was worked out once, as a threshold is."""
+        kind = self.course.value.kind
+        return kind == "integer" or (kind == "number" and self.course.is_lost_for_good())
+
+    @property
     def saved(self) -> float | str | Sequence[float] | None:
         """What a trial may put back from the snapshot. A trial starts from a later checkpoint."""
         course, kind = self.course, self.course.value.kind
-        if self.only_differs and not (self.again or self.how) and course.builds_up():
-            # It is only a little off, and would then be much further.
+        if self._is_a_little_off:
             return None
         if kind == "array" or course.starts_unset():
-            is_fixed = self.constant or self.only_differs
+            is_fixed = self.constant or self.only_differs or course.is_lost_for_good()
             if not is_fixed or (kind == "array" and course.starts_unset()):
                 return None
         single = int(course.saved[0]) if kind == "integer" else course.saved[0]

@@ -127,7 +127,10 @@ def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
     compared = evidence.last(events.Compared)
     if loss.name == "weights" and compared and compared.weights:
         return compared.weights
-    return next(iter(_holding(loss, evidence)), None)
+    # One that has its state again, but not as it was, is no suspect.
+    optimizers = [each for each in compared.kept if each.kind == "optimizer"] if compared else []
+    only = optimizers if loss.name == "optimizer" and len(optimizers) == 1 else []
+    return next(iter(_holding(loss, evidence) or only), None)
 
 
 def _holding(loss: losses.Loss, evidence: Evidence) -> list[Variable]:

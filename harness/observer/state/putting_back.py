@@ -72,10 +72,10 @@ def bind(variable: Variable, saved: Any) -> None:
         _bind_name(owner.value.gi_frame, key, saved)
     elif isinstance(key, types.CellType):
         key.cell_contents = saved
-    elif key == "maxlen" and type(owner.value) is collections.deque:
-        collections.deque.__init__(owner.value, list(owner.value), saved)
-    elif key == "maxlen" and type(owner.value) is list:
-        bind(owner, collections.deque(owner.value, saved))
+    elif key == "maxlen" and type(owner.value) in (collections.deque, list):
+        _set_limit(owner, saved)
+    elif key == "dtype" and values.dtype_of(owner.value):
+        bind(owner, owner.value.astype(saved))
     elif isinstance(owner.value, (dict, list)):
         owner.value[key] = saved
     elif isinstance(owner.value, tuple):
@@ -87,6 +87,13 @@ def bind(variable: Variable, saved: Any) -> None:
         _set_in_a_module(owner.value, key, saved)
     else:
         object.__setattr__(owner.value, key, saved)
+
+
+def _set_limit(container: Variable, limit: int | None) -> None:
+    if type(container.value) is list:
+        bind(container, collections.deque(container.value, limit))
+    else:
+        collections.deque.__init__(container.value, list(container.value), limit)
 
 
 def _set_in_a_module(module: Any, name: str, saved: Any) -> None:

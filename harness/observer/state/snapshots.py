@@ -221,6 +221,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         try:
             sample = values.sample_of(variable.value)
             text = values.text_of(variable.value) or values.key_type_of(variable.value)
+            text = text or values.dtype_of(variable.value)
             text = text or walk.name_of(values.first_parameter_of(variable.value))
             contents = variable.is_too_large and values.contents_of(variable.value)
         except Exception:

@@ -214,6 +214,8 @@ def _value_for(variable: Variable, kept: dict[str, Any]) -> Any:
         value = max(_like(now, _own("earlier")[name]), value, key=lambda x: _distance(x, now))
     elif name in _own("otherwise") and values.sample_of(value) == started_with:
         value = _like(now, _own("otherwise")[name])
+    elif name in _own("shifts") and values.sample_of(value) == started_with:
+        value += _own("shifts")[name]
     if type(value) is type(now) is int and started_with[1] not in ([value], []):
         # What it has counted since the start still counts, unless it is worked out anew.
         return value if name in _own("again") else now + value - int(started_with[1][0])

@@ -88,6 +88,17 @@ def key_type_of(value: Any) -> str:
     return next((type(key).__name__ for key in keys), "")
 
 
+def dtype_of(value: Any) -> str:
+    """Of a numpy array. Empty for anything else."""
+    is_an_array = type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+    return _name_of(value.dtype) if is_an_array else ""
+
+
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: Any) -> str:
+    return str(dtype.name)
+
+
 def first_parameter_of(value: Any) -> Any:
     groups = vars(value).get("param_groups") if is_a(value, "torch.optim", "Optimizer") else None
     return next((each for group in groups or () for each in group["params"]), None)

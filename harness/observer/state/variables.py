@@ -225,7 +225,7 @@ def _only_attribute_of(kind: Any) -> str | None:
     return next((_ONLY[end] for name in names for end in _ONLY if name.endswith(end)), None)
 
 
-def _inside(outer: Variable, by_name: bool) -> list[Variable]:
+def _inside(outer: Variable, by_name: bool = False) -> list[Variable]:
     value = outer.value
     kind: Any = type(value)
     within = outer.within or _stands_for(kind)
@@ -236,6 +236,8 @@ def _inside(outer: Variable, by_name: bool) -> list[Variable]:
     if kind is collections.deque or (kind is list and by_name):
         # A load may have made a list of a deque.
         items.append((".maxlen", "maxlen", getattr(value, "maxlen", None)))
+    if by_name and (dtype := values.dtype_of(value)):
+        items.append((".dtype", "dtype", dtype))
     for _, name, item in items.copy() if is_module else ():
         if type(item).__name__ == "Parameter":
             items.append((f".{name}.requires_grad", f"{name}.requires_grad", item.requires_grad))

@@ -30,6 +30,8 @@ class Orders:
     earlier: dict[str, dict[str, Any]] = attrs.Factory(dict)
     #: The same, for those that get it only if the value that was kept would change nothing.
     otherwise: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    #: And what to add to a count in that case.
+    shifts: dict[str, dict[str, int]] = attrs.Factory(dict)
     #: By place: those to put back again at the script's next turn, and those that have to become
     #: objects of their own.
     again: dict[str, list[str]] = attrs.Factory(dict)

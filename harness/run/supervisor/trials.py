@@ -17,6 +17,11 @@ from harness.run.supervisor import comparing
 from harness.run.supervisor.trial_runs import Answer, Orders, TrialRuns, Untried
 
 
+def _is_a_lost_count(part: Suspect) -> bool:
+    value = part.course.value
+    return value.kind == "integer" and not value.within and part.course.starts_anew
+
+
 class Trials:
     def __init__(self, runs: TrialRuns, compared: comparing.Compared, may_save: bool) -> None:
         self._runs, self._suspects = runs, compared.suspects
@@ -32,6 +37,7 @@ class Trials:
             puts_back_later=bool(self._later),
             stalls=bool(compared.event.stall),
         )
+        self._went_another_way = bool(compared.event.difference)
         self._can_watch = bool(compared.watched) or compared.observes
         self._offsets = [
             name for name in self._suspects if self._all(name, lambda x: x.is_an_offset)
@@ -73,7 +79,10 @@ class Trials:
                 why = "two restarts from one checkpoint do not make the same updates"
                 return events.Tried(known, untried=why, repeats=bool(known))
             found = narrowing.culprits(names, outcome, within_the_limit)
-            matter = found.proved or self._differences_that_matter(further, within_the_limit)
+            if found.proved:
+                # Most differences follow from those. A count that starts anew does not.
+                further = [name for name in further if self._all(name, _is_a_lost_count)]
+            matter = found.proved + self._differences_that_matter(further, within_the_limit)
             seeds = self._seeds_among(matter)
             proved = known + [name for name in matter if name not in seeds]
             ahead = [] if has_failed or known or matter else self._counts_that_matter_later()
@@ -151,6 +160,7 @@ class Trials:
             put_back={place: {x.target: x.when for x in own} for place, own in parts},
             earlier={place: self._saved(own, False) for place, own in parts},
             otherwise={place: self._saved(own, True) for place, own in parts},
+            shifts={place: self._shifts(own) for place, own in parts},
             again={place: [x.target for x in own if x.again] for place, own in parts},
             shared={place: [x.target for x in own if x.is_shared] for place, own in parts},
             far_ahead=self._targets(far_ahead),
@@ -187,6 +197,9 @@ class Trials:
         own = (each for each in parts if each.target == each.course.name and each.saved is not None)
         return {x.target: x.saved for x in own if self._is_a_last_resort(x) is as_a_last_resort}
 
+    def _shifts(self, parts: list[Suspect]) -> dict[str, int]:
+        return {x.target: x.shortfall for x in parts if x.shortfall and self._went_another_way}
+
     def _is_a_last_resort(self, part: Suspect) -> bool:
         """Counts that may add up stay together, and a snapshot has only some of an array."""
         kind = part.course.value.kind
@@ -210,7 +223,7 @@ class Trials:
     def _counts_that_matter_later(self) -> list[str]:
         """Those that end training, or change its updates, once they have grown large."""
         harmless = [x for x in self._suspects if x in self._harmless and x not in self._differing]
-        counts = [x for x in harmless if self._all(x, lambda y: y.course.value.kind == "integer")]
+        counts = [x for x in harmless if self._all(x, lambda y: y.may_matter_later)]
         # An offset such as `start_step` may carry a count over, which then has to start anew.
         if self._offsets or not (self._orders.may_save and counts):
             return []

@@ -26,7 +26,7 @@ class Ring(gymnasium.Env):
 
 path, words, env = Path(sys.argv[1], "agent.pkl"), sys.argv[2:], Ring()
 weights, rng, episode, patience, batch, visits = np.zeros(3), np.random.default_rng(0), 0, 0, [], {}
-rates, power = {"size": 0.1}, 1
+rates, power, mask = {"size": 0.1}, 1, np.ones(3)
 recent = collections.deque(maxlen=4)
 schedule, bonus = rates, collections.defaultdict(lambda: 1.0)
 if "tries" in words:
@@ -41,6 +41,8 @@ if path.exists():
     visits = {str(key): visits[key] for key in visits} if "keys" in words else visits
     patience, batch = patience * ("patience" not in words), batch * ("batch" not in words)
     episode += "episode" in words
+    weights = weights.astype("float16" if "half" in words else float)
+    mask = mask if "mask" in words else np.array([1.0, 0.5, 0.5])
     power = 2 if "power" in words else 1
     recent = collections.deque(rows, None if "limit" in words else 4)
     recent = list(recent) if "list" in words else recent
@@ -53,7 +55,8 @@ while True:
     episode += 1
     if len(batch) == 35:
         recent.append(sum(batch))
-        weights = weights + rates["size"] * np.mean(recent) / (100 + episode) * np.arange(1, 4)
+        weights += rates["size"] * np.mean(recent) / (100 + episode) * np.arange(1, 4) * mask
+        mask = np.array([1.0, 0.5, 0.5]) if episode == 21 else mask
         batch, patience = [], (patience + 1) % 3
         weights *= 1 if patience else 0.99
         schedule["size"] *= 0.999
