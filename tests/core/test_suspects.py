@@ -293,6 +293,25 @@ def test_a_local_is_not_held_against_a_global_of_its_name():
     assert not compare(Restart(old, new, old[restart.old.index(restart.saved)])).suspects
 
 
+@pytest.mark.parametrize(("beside", "found"), [({"<genexpr>:r": "<genexpr>"}, []), ({}, ["r.n"])])
+def test_nor_are_its_attributes_if_the_two_are_seen_side_by_side(beside, found):
+    restart = restart_of(weights=kept, r__n=lost)
+    old = [each._replace(scopes={"r": "<genexpr>"}) for each in restart.old]
+    new = [each._replace(scopes={"r": "main", **beside}) for each in restart.new]
+
+    compared = compare(Restart(old, new, old[restart.old.index(restart.saved)]))
+
+    assert list(compared.suspects) == found
+
+
+def test_an_array_that_stays_at_a_wrong_value_is_put_back_from_its_snapshot():
+    restart = restart_of(weights=kept, seen=lambda age, second: array(9000 if second else age))
+
+    [part] = compare(restart).suspects["seen"]
+
+    assert part.saved == [SAVED, 2 * SAVED]
+
+
 def test_a_list_that_lost_many_items_is_named_whole():
     members = {f"population[{place}]": lambda age, second: array(age) for place in range(1, 6)}
 

@@ -255,6 +255,19 @@ def test_what_a_class_of_the_script_holds_is_seen_and_can_be_put_back(monkeypatc
     assert (found.name, found.value, Species.next_id) == ("Species.next_id", 7, 50)
 
 
+def test_a_number_that_an_object_has_from_its_class_is_its_own_from_the_start(monkeypatch):
+    class Course:
+        lesson = 0
+
+    monkeypatch.setattr(helpers, "is_own", lambda path: path == __file__)
+    course = Course()
+
+    [lesson] = (each for each in Walk(["course.lesson"]) if each.name == "course.lesson")
+    put_back(lesson, 3)
+
+    assert (lesson.value, course.lesson, Course.lesson) == (0, 3, 0)
+
+
 def test_what_a_function_or_a_module_of_the_script_holds_is_seen(monkeypatch, tmp_path):
     (tmp_path / "schedules.py").write_text(
         "calls = 3\ndef rate(step, seen=[1]): ...\nrate.last = 0.5\n"

@@ -156,9 +156,13 @@ class Course:
         return [0.0] * len(self.saved) if is_small or self.unset_owner(snapshot) else None
 
     def _is_another(self, snapshot: Snapshot) -> bool:
-        """A local has a global's name until that global is first set."""
-        scopes = {each.scopes.get(self.name) for each in (snapshot, self._restart.saved)}
-        return len(scopes - {None}) > 1
+        """A local has an outer variable's name until that one is first set."""
+        root, both = path_to(self.name)[0], (snapshot, self._restart.saved)
+        if len(scopes := {each.scopes.get(root) for each in both} - {None}) < 2:
+            return False
+        # An object may only have been passed on, unless a snapshot has the two side by side.
+        inner = (f"{scope}:{root}" for scope in scopes)
+        return root == self.name or any(x in each.scopes for x in inner for each in both)
 
     def unset_owner(self, snapshot: Snapshot) -> str | None:
         for name in path_to(self.name):
@@ -210,8 +214,8 @@ class Course:
         return self.now == self.first != self.saved
 
     def is_lost_for_good(self) -> bool:
-        """Whether it stays at its first value, so that no later save has another to put back."""
-        return self.starts_anew and self.never_moves(self._restart.new)
+        """Whether it stays at a wrong value, so that no later save has another to put back."""
+        return self.now != self.saved and self.never_moves(self._restart.new)
 
     def differs_from(self, numbers: Numbers) -> bool:
         """Whether it began again with other numbers than these."""

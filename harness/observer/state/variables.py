@@ -147,8 +147,9 @@ class Walk:
         for scope, owner, names in self._scopes():
             for key, value in names.items():
                 if _may_hold_state(value) and not key.startswith(("__", ".")):
-                    yield Variable(f"{scope}:{key}" if key in taken else key, value, owner, key)
-                    taken.setdefault(key, scope)
+                    name = f"{scope}:{key}" if key in taken else key
+                    taken[name] = scope
+                    yield Variable(name, value, owner, key)
         for name, (module, attribute) in _SHARED.items():
             if found := getattr(sys.modules.get(module), "__dict__", {}).get(attribute):
                 yield Variable(name, found, None, None)
@@ -343,6 +344,7 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
     if kind.__dictoffset__:
         with contextlib.suppress(AttributeError, TypeError):
             found = dict(object.__getattribute__(value, "__dict__"))
+        found = {**_defaults_of(kind), **found}
     for name, slot in _slots_of(kind):
         with contextlib.suppress(AttributeError):
             found[name] = slot.__get__(value)
@@ -353,6 +355,17 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
     if only := _only_attribute_of(kind):
         return {only: found.get(only)}
     return {name: item for name, item in found.items() if type(name) is str and name[:2] != "__"}
+
+
+def _defaults_of(kind: Any) -> dict[str, Any]:
+    """The numbers that the script's classes have for an instance, until it sets its own."""
+    held = (pair for base in _own_bases_of(kind) for pair in vars(base).items())
+    return {name: item for name, item in held if type(item) in (int, float, bool)}
+
+
+@functools.lru_cache(maxsize=4096)
+def _own_bases_of(kind: Any) -> list[Any]:
+    return [base for base in reversed(kind.__mro__) if _own_module_of(base)]
 
 
 @functools.lru_cache(maxsize=4096)
