@@ -312,6 +312,17 @@ def test_an_array_that_stays_at_a_wrong_value_is_put_back_from_its_snapshot():
     assert part.saved == [SAVED, 2 * SAVED]
 
 
+@pytest.mark.parametrize(("alias", "found"), [("other", []), ("", ["other"])])
+def test_a_name_that_the_loop_points_at_a_table_that_came_back_is_none(alias, found):
+    def other(age, second):
+        return age and array(age + 9 * SAVED * second)
+
+    def table(age, second):
+        return kept(age, second)._replace(alias=alias * (age > 0 and not second))
+
+    assert list(compare(restart_of(table=table, other=other)).suspects) == found
+
+
 def test_a_list_that_lost_many_items_is_named_whole():
     members = {f"population[{place}]": lambda age, second: array(age) for place in range(1, 6)}
 

@@ -99,7 +99,8 @@ def among(courses: Sequence[Course], restart: Restart) -> Sorted:
     ]
     is_in_step = restart.saved.saved_itself and bool(arrays)
     found = Sorted([], [], [], [], [], [])
-    for course in filter(lambda each: _can_last(each, restart), courses):
+    whole = {restart.saved.nearest(each.name) for each in exact}
+    for course in filter(lambda each: _can_last(each, restart, whole), courses):
         if course.value.kind == "generator":
             found.generators.extend([course] * (course.repeats() and not course.value.alias))
         elif lost := _suspect(course, restart, updating, arrays * is_in_step):
@@ -161,10 +162,15 @@ def _came_back(course: Course) -> bool:
     return course.now == course.saved or (course.builds_up() and not course.went_back(course.now))
 
 
-def _can_last(course: Course, restart: Restart) -> bool:
-    """With few episodes, an env's own values cannot be told from those of one episode."""
+def _can_last(course: Course, restart: Restart, whole: set[str]) -> bool:
+    """`whole` has the nearest names, at the save, of all that came back exactly."""
+    is_set_later = course.at(restart.new[0]) is None and course.now != course.saved
+    if is_set_later and restart.saved.nearest(course.name) in whole:
+        # The loop only points it at one thing or another, as with two tables that take turns.
+        return False
     if course.is_a_clock() or any(each.within == "observation" for each in course.seen):
         return False
+    # With few episodes, an env's own values cannot be told from those of one episode.
     return restart.has_episodes or course.value.within != "env"
 
 
