@@ -302,7 +302,6 @@ def test_the_action_that_an_env_is_given_is_no_variable(monkeypatch):
     assert any(name.endswith("self.level") for name in names)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it starts warm")
 def test_nothing_is_put_back_again_before_the_scripts_own_loop_turns():
     seen = []
     for turn in range(2):
@@ -315,6 +314,7 @@ def test_nothing_is_put_back_again_before_the_scripts_own_loop_turns():
     assert seen[:3] == ["turn 0", "end of turn", "put back"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it starts warm")
 def test_the_variables_of_a_warm_start_are_not_the_scripts(training_check, script):
     command = script("forgets", "{run}")
 
