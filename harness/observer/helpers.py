@@ -22,7 +22,7 @@ from .patching import around
 _MOST = 64
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)  # noqa: PTH120
 #: It is not among the installed packages if it runs from a checkout.
-_HARNESS = os.sep.join([*__file__.split(os.sep)[:-2], ""])  # noqa: PTH118, PTH206
+HARNESS = os.sep.join([*__file__.split(os.sep)[:-2], ""])  # noqa: PTH118, PTH206
 
 _numbers = itertools.count(1)
 _starts: collections.Counter[str] = collections.Counter()
@@ -46,7 +46,7 @@ def process_began(work: str) -> None:
 def is_own(path: str) -> bool:
     """Whether a source file is the script's, and not a library's or ours."""
     installed = "site-packages" in path or "dist-packages" in path
-    return not (installed or path.startswith((_STANDARD_LIBRARY, _HARNESS, "<frozen", "-")))
+    return not (installed or path.startswith((_STANDARD_LIBRARY, HARNESS, "<frozen", "-")))
 
 
 def _begin(code: Any, name: str, thread: int | None) -> Callable[[BaseException | None], None]:

@@ -12,7 +12,6 @@ import io
 import math
 import mmap
 import os
-import sys
 from threading import current_thread, get_ident, main_thread
 from time import monotonic, thread_time
 from typing import Any
@@ -266,7 +265,7 @@ def _saved_bytes(own: _Process) -> bytes:
 
 def _is_among(value: Any, saved: bytes) -> bool:
     """Pickle and numpy's own formats hold an array's bytes as they are."""
-    if not (saved and type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)):
+    if not (saved and values.dtype_of(value)):
         return False
     first = value.flat[:_SEARCHED_VALUES]
     return first.dtype.kind == "f" and bool(first.any()) and first.tobytes() in saved

@@ -31,7 +31,7 @@ _MOST_ITEMS, _MOST_KEYS = 16, 128
 _IS_A_FUNCTION = 1
 _OURS = __name__.partition(".")[0]
 #: A warm start runs the script from code in this folder.
-_WARM = os.sep.join([*__file__.split(os.sep)[:-3], "run", "warm", ""])  # noqa: PTH118, PTH206
+_WARM = f"{helpers.HARNESS}run{os.sep}warm{os.sep}"
 #: These hold nothing further.
 _LEAVES = (int, float, bool, str, type(None))
 _PLAIN = (bytes, type, types.ModuleType, types.BuiltinFunctionType, os.PathLike)
@@ -344,7 +344,8 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
     if kind.__dictoffset__:
         with contextlib.suppress(AttributeError, TypeError):
             found = dict(object.__getattribute__(value, "__dict__"))
-        found = {**_defaults_of(kind), **found}
+        if bases := _own_bases_of(kind):
+            found = {**_defaults_in(bases), **found}
     for name, slot in _slots_of(kind):
         with contextlib.suppress(AttributeError):
             found[name] = slot.__get__(value)
@@ -357,9 +358,9 @@ def _attributes(value: Any, is_module: bool) -> dict[str, Any]:
     return {name: item for name, item in found.items() if type(name) is str and name[:2] != "__"}
 
 
-def _defaults_of(kind: Any) -> dict[str, Any]:
+def _defaults_in(bases: list[Any]) -> dict[str, Any]:
     """The numbers that the script's classes have for an instance, until it sets its own."""
-    held = (pair for base in _own_bases_of(kind) for pair in vars(base).items())
+    held = (pair for base in bases for pair in vars(base).items())
     return {name: item for name, item in held if type(item) in (int, float, bool)}
 
 

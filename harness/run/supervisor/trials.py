@@ -26,9 +26,7 @@ class Trials:
     def __init__(self, runs: TrialRuns, compared: comparing.Compared, may_save: bool) -> None:
         self._runs, self._suspects = runs, compared.suspects
         #: Those that are put back only after the first updates.
-        self._later = [
-            name for name in self._suspects if self._all(name, lambda x: x.when == "later")
-        ]
+        self._later = self._where(lambda part: part.when == "later")
         self._orders = Orders(
             compared.event.process,
             compared.watched,
@@ -39,18 +37,19 @@ class Trials:
         )
         self._went_another_way = bool(compared.event.difference)
         self._can_watch = bool(compared.watched) or compared.observes
-        self._offsets = [
-            name for name in self._suspects if self._all(name, lambda x: x.is_an_offset)
-        ]
+        self._offsets = self._where(lambda part: part.is_an_offset)
         #: Those that were put back in a trial whose updates stayed the same.
         self._harmless: set[str] = set()
         #: Those that only differ.
-        self._differing = [
-            name for name in self._suspects if self._all(name, lambda x: x.only_differs)
-        ]
+        self._differing = self._where(lambda part: part.only_differs)
 
-    def _all(self, name: str, test: Callable[[Suspect], bool]) -> bool:
-        return all(test(part) for own in self._suspects[name].values() for part in own)
+    def _where(self, test: Callable[[Suspect], bool]) -> list[str]:
+        """The suspects whose parts all pass the test, in every place."""
+        return [
+            name
+            for name, places in self._suspects.items()
+            if all(test(part) for own in places.values() for part in own)
+        ]
 
     def run(self, has_failed: bool, known: list[str]) -> events.Tried:
         """With `has_failed`, trials can only add to a verdict that is certain, so they are few.
@@ -81,7 +80,7 @@ class Trials:
             found = narrowing.culprits(names, outcome, within_the_limit)
             if found.proved:
                 # Most differences follow from those. A count that starts anew does not.
-                further = [name for name in further if self._all(name, _is_a_lost_count)]
+                further = [name for name in self._where(_is_a_lost_count) if name in further]
             matter = found.proved + self._differences_that_matter(further, within_the_limit)
             seeds = self._seeds_among(matter)
             proved = known + [name for name in matter if name not in seeds]
@@ -223,7 +222,7 @@ class Trials:
     def _counts_that_matter_later(self) -> list[str]:
         """Those that end training, or change its updates, once they have grown large."""
         harmless = [x for x in self._suspects if x in self._harmless and x not in self._differing]
-        counts = [x for x in harmless if self._all(x, lambda y: y.may_matter_later)]
+        counts = [x for x in self._where(lambda part: part.may_matter_later) if x in harmless]
         # An offset such as `start_step` may carry a count over, which then has to start anew.
         if self._offsets or not (self._orders.may_save and counts):
             return []
