@@ -1,7 +1,7 @@
 """Made-up snapshots of a script, before and after a restart."""
 
 from harness.core.judge.comparison import compare
-from harness.core.judge.courses import Restart, Snapshot, Value
+from harness.core.judge.snapshots import Restart, Snapshot, Value
 
 #: The progress at each snapshot of a life, but for the `later` ones. The save is the last but two.
 AGES = [0, *(round(10 * 1.15**n) for n in range(30))]

@@ -6,8 +6,8 @@ import pytest
 
 from harness.core.judge import courses
 from harness.core.judge.comparison import compare
-from harness.core.judge.courses import Restart, Value
 from harness.core.judge.differences import Anew, outlasting
+from harness.core.judge.snapshots import Restart, Value
 from tests.core.snapshots import (
     SAVED,
     array,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.core.judge.comparison import compare
-from harness.core.judge.courses import Value
+from harness.core.judge.snapshots import Value
 from tests.core.snapshots import SAVED, array, kept, lost, restart_of, suspects
 
 

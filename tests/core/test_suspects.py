@@ -6,7 +6,7 @@ import pytest
 
 from harness.core.judge import best_models, courses
 from harness.core.judge.comparison import compare, first_difference
-from harness.core.judge.courses import Restart, Snapshot, Value
+from harness.core.judge.snapshots import Restart, Snapshot, Value
 from harness.core.roles import Save
 from tests.core.snapshots import (
     AGES,

@@ -8,6 +8,8 @@ usual        what the control showed at the same point
 restarts     when training started again
 resumes      where training that started again came from
 losses       which parts of its state it came back without
+snapshots    a script's variables on each side of a restart
+courses      how one of them moves
 suspects     which variables the snapshots around a restart show to have gone back
 differences  which others differ, though the restart left nothing to chance
 rebuilt      which it built in another way: shared, copied, or with other keys

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from harness.core.history import events
-from harness.core.judge.courses import Course, Restart, Snapshot
+from harness.core.judge.courses import Course
+from harness.core.judge.snapshots import Restart, Snapshot
 from harness.core.roles import Save
 
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.core.judge import differences, suspects
-from harness.core.judge.courses import Course, Restart, Snapshot, courses_of, owners_of, path_to
+from harness.core.judge.courses import Course, courses_of
 from harness.core.judge.rebuilt import Change, Rebuilt
+from harness.core.judge.snapshots import Restart, Snapshot, owners_of, path_to
 from harness.core.judge.suspects import Suspect, as_a_suspect
 from harness.core.thresholds import REPEATS, STATISTICS
 

@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from harness.core.judge.courses import Course, Restart
+from harness.core.judge.courses import Course
+from harness.core.judge.snapshots import Restart
 from harness.core.thresholds import REPEATS
 
 

@@ -12,7 +12,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.core.judge.courses import Course, Restart, Snapshot, path_to
+from harness.core.judge.courses import Course
+from harness.core.judge.snapshots import Restart, Snapshot, path_to
 from harness.core.thresholds import REPEATS
 
 _COARSE = ("float16", "int", "uint")

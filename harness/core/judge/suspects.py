@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness.core.judge.courses import Course, Restart, Snapshot
+from harness.core.judge.courses import Course
+from harness.core.judge.snapshots import Restart, Snapshot
 
 _SINGLE = ("number", "integer", "size")
 

@@ -10,7 +10,7 @@ from harness.core.history import events
 from harness.core.history.events import Variable
 from harness.core.judge import familiar_names, losses, resumes
 from harness.core.judge.check_results import CheckResult, failed, not_checked, passed, warning
-from harness.core.judge.courses import owners_of
+from harness.core.judge.snapshots import owners_of
 from harness.core.units import show_some
 
 _NOT_EXACTLY = (

@@ -14,7 +14,7 @@ from typing import Any, cast
 
 from . import generators
 
-#: The kinds of value. `harness.core.judge.courses` says what each one's numbers are.
+#: The kinds of value. `harness.core.judge.snapshots` says what each one's numbers are.
 NUMBER, INTEGER, CLOCK, LABEL, UNSET = "number", "integer", "clock", "label", "unset"
 FLAG, SIZE, ARRAY, GENERATOR, OPTIMIZER = "flag", "size", "array", "generator", "optimizer"
 OBJECT = "object"

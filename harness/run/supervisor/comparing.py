@@ -14,8 +14,9 @@ from typing import NamedTuple
 from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.judge import best_models, comparison
-from harness.core.judge.courses import Course, Restart
+from harness.core.judge.courses import Course
 from harness.core.judge.rebuilt import Change
+from harness.core.judge.snapshots import Restart
 from harness.core.judge.suspects import Suspect
 from harness.core.roles import Save
 from harness.run.supervisor.snapshots import LastRestart

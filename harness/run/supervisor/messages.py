@@ -321,7 +321,7 @@ class Loading(Message, tag="loading"):
 
 
 class Snapshot(Message, tag="snapshot"):
-    """Of a script's variables. See `Snapshot` and `Value` in `harness.core.judge.courses`."""
+    """Of a script's variables. See `Snapshot` and `Value` in `harness.core.judge.snapshots`."""
 
     moment: str
     variables: dict[str, list[Any]]

@@ -10,7 +10,7 @@ import attrs
 
 from harness.core.history import events
 from harness.core.judge import comparison, resumes
-from harness.core.judge.courses import Restart, Snapshot, Value
+from harness.core.judge.snapshots import Restart, Snapshot, Value
 from harness.core.roles import STEPS, Save
 from harness.run.recorder import Recorder
 from harness.run.supervisor import messages
