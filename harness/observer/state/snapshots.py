@@ -32,6 +32,12 @@ _LONGEST_QUIET, _MOST_QUIET = 0.05, 256
 _LATER_UPDATES, _LATER_STEPS = 2, 64
 #: So many of a save's first bytes are searched for so many of an array's first values.
 _SEARCHED_BYTES, _SEARCHED_VALUES = 2**20, 4
+#: What is told of these kinds of value beside their numbers.
+_TEXTS = {
+    values.LABEL: values.text_of,
+    values.SIZE: values.key_type_of,
+    values.ARRAY: values.dtype_of,
+}
 
 
 class _Process:
@@ -219,10 +225,9 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
             continue
         try:
             sample = values.sample_of(variable.value)
-            text = values.text_of(variable.value) or values.key_type_of(variable.value)
-            text = text or values.dtype_of(variable.value)
-            text = text or walk.name_of(values.first_parameter_of(variable.value))
-            contents = variable.is_too_large and values.contents_of(variable.value)
+            text = _text_of(variable.value, sample[0], walk) if sample else ""
+            is_large = sample and sample[0] == values.SIZE and variable.is_too_large
+            contents = is_large and not variable.alias and values.contents_of(variable.value)
         except Exception:
             # What we do not understand is no reason to break its training.
             unread.append(variable.name)
@@ -233,7 +238,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
             found[variable.name] = [*sample, within, variable.alias, text]
         elif variable.alias:
             found[variable.name] = [values.OBJECT, [], variable.within, variable.alias]
-        if contents and not variable.alias:
+        if contents:
             found[f"{variable.name}[:]"] = [*contents, variable.within]
     link.tell(
         "snapshot",
@@ -255,6 +260,12 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
     )
 
 
+def _text_of(value: Any, kind: str, walk: Walk) -> str:
+    if kind == values.OPTIMIZER:
+        return walk.name_of(values.first_parameter_of(value))
+    return _TEXTS[kind](value) if kind in _TEXTS else ""
+
+
 def _saved_bytes(own: _Process) -> bytes:
     data = b""
     for path in own.saved_paths:
@@ -272,5 +283,6 @@ def _is_among(value: Any, saved: bytes) -> bool:
 
 
 def _are_close(one: list[float], other: list[float]) -> bool:
-    pairs = zip(one, other)
-    return len(one) == len(other) > 1 and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
+    if not len(one) == len(other) > 1:
+        return False
+    return all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(one, other))

@@ -68,11 +68,19 @@ def sample_of(value: Any) -> Sample | None:
         return SIZE, [value.__length_hint__()]
     if kind is itertools.count:
         return NUMBER, [count_of(value)]
+    if not _is_of_a_known_library(cast(Any, kind)):
+        return None
     if is_a(value, "torch.optim", "Optimizer"):
         return _of_an_optimizer(vars(value))
     if numbers := _of_a_generator(value):
         return GENERATOR, numbers
     return _of_a_tensor(value) if is_a(value, "torch", "Tensor") else _of_an_array(value)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_of_a_known_library(kind: Any) -> bool:
+    modules = (str(base.__module__) for base in kind.__mro__)
+    return any(each.startswith(("numpy", "torch", "jax", "random")) for each in modules)
 
 
 def text_of(value: Any) -> str:
@@ -99,9 +107,9 @@ def _name_of(dtype: Any) -> str:
     return str(dtype.name)
 
 
-def first_parameter_of(value: Any) -> Any:
-    groups = vars(value).get("param_groups") if is_a(value, "torch.optim", "Optimizer") else None
-    return next((each for group in groups or () for each in group["params"]), None)
+def first_parameter_of(optimizer: Any) -> Any:
+    groups = vars(optimizer)["param_groups"]
+    return next((each for group in groups for each in group["params"]), None)
 
 
 def container_of(value: Any) -> Any:
