@@ -11,7 +11,7 @@ from typing import Any
 
 from . import link, wire
 from .families import Family
-from .state import episodes, values
+from .state import episodes, snapshots, values
 
 _EVERY, _WEIGHTS_EVERY = 0.25, 0.5
 #: Fewer equal observations in a row than this are not worth a word.
@@ -54,6 +54,7 @@ def after(event: str, family: Family) -> Callable[[int, Any, Any], None] | None:
 
 def _was_reset(slot: int, env: Any, keywords: dict[str, Any]) -> None:
     episodes.note_a_reset(env)
+    snapshots.after_reset()
     if not hasattr(keywords.get("seed"), "__index__"):
         return
     if slot not in _seeds:

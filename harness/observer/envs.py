@@ -15,7 +15,7 @@ from typing import Any
 
 from . import env_sampling, link, orders, roles, simulators, sites, wire
 from .families import Family
-from .state import snapshots
+from .state import episodes, snapshots
 
 #: In place of an event: a method that begins a step which another one finishes.
 PRELUDE = "prelude"
@@ -101,6 +101,7 @@ def _between_steps(call: Callable[..., Any], family: Family) -> Callable[..., An
     @functools.wraps(call)
     def checked(env: Any, /, *args: Any, **kwargs: Any) -> Any:
         simulators.has_env()
+        episodes.classes.add(type(env))
         pass_on_to_workers(env)
         result = call(env, *args, **kwargs)
         pass_on_to_workers(env)

@@ -77,8 +77,8 @@ def test_what_comes_and_goes_is_none(seed):
     )
 
 
-@pytest.mark.parametrize(("sample", "found"), [("episode", ["rate"]), ("sample", [])])
-def test_a_number_that_wanders_is_one_if_no_episode_begins_at_its_start(sample, found):
+@pytest.mark.parametrize(("sample", "is_followed"), [("episode", False), ("sample", True)])
+def test_a_number_that_wanders_is_one_if_no_episode_begins_at_its_start(sample, is_followed):
     draw = random.Random(0)
 
     restart = restart_of(
@@ -90,9 +90,25 @@ def test_a_number_that_wanders_is_one_if_no_episode_begins_at_its_start(sample, 
     )
 
     suspected = compare(restart).suspects
-    assert [(name, parts[0].is_passing) for name, parts in suspected.items()] == [
-        (name, True) for name in found
+    assert [(name, x.is_passing, x.wanders) for name, [x] in suspected.items()] == [
+        ("rate", True, is_followed)
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "copy", "found"),
+    [(0.0, None, ["velocity"]), (0.3719284, None, []), (0.0, "hidden", [])],
+    ids=["from zeros", "from a seeded draw", "a copy of what each episode resets"],
+)
+def test_an_array_that_wanders_is_one_if_it_is_a_constant_again(first, copy, found):
+    def velocity(age, second):
+        draw = random.Random(age)
+        return Value("array", [draw.gauss(0, 1) if age else first for _ in range(8)])
+
+    def hidden(age, second):
+        return copy and velocity(age * (age == SAVED), second)
+
+    assert suspects(velocity=velocity, hidden=hidden) == found
 
 
 def test_a_number_that_the_first_update_works_out_counts_only_if_it_is_proved():
@@ -237,7 +253,7 @@ def test_what_a_few_updates_throw_anywhere_only_seemed_to_build_up(scatter, foun
 
     def value(age, second):
         if age in AGES:
-            return array(age**2.5 / 700)
+            return array(0.4137 + age**2.5 / 700)
         return array((age - LATER) ** 2.5 / 700 + draw.uniform(-scatter, scatter))
 
     assert suspects(value=value) == found

@@ -53,6 +53,20 @@ def test_a_loss_that_no_later_save_can_make_good_is_proved(resuming, word, name)
     assert proved(resuming("exact", word)) == {name}
 
 
+def test_a_momentum_and_a_rate_that_wander_are_proved_and_the_episodes_are_not(resuming):
+    result = resuming("side_by_side", "velocity", "rate")
+
+    assert proved(result) == {"state['velocity']", "state['rate']"}
+    assert result.reset == []
+
+
+def test_updates_that_go_to_the_array_from_before_the_load_are_named_by_its_holders(resuming):
+    result = resuming("aliased", "updates")
+
+    assert proved(result) == {"first"}
+    assert "no longer one with agent['weights'], and nor is optimizer['array']" in result.reason
+
+
 def test_with_no_weights_left_to_watch_a_trial_goes_by_the_observations(resuming):
     result = resuming("tabular", "table")
 

@@ -1,5 +1,6 @@
 """Variables that a resume loses are found by their own names, and proved by restart trials."""
 
+import itertools
 import random
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from harness.core.evidence import Evidence
 from harness.core.history import events
 from harness.core.plan import Plan
 from harness.observer import helpers
-from harness.observer.state import values
+from harness.observer.state import trial, values
 from harness.observer.state.putting_back import at_the_next_turns, put_back
 from harness.observer.state.variables import Variable, Walk
 from harness.run import stored
@@ -210,6 +211,24 @@ def test_a_buffer_that_is_being_filled_keeps_the_rows_of_this_start(now, then):
     put_back(Variable("buffer", buffer, None, None), np.array([1, 2, 3]))
 
     assert buffer.tolist() == then
+
+
+@pytest.mark.parametrize("place", range(0, 9000, 1000))
+def test_a_trial_sees_a_change_to_any_one_value_of_a_table(place):
+    array, table = np.zeros(9000), dict.fromkeys(range(9000), 0.0)
+    before = values.digest_of(array), values.digest_of(table)
+
+    array[place + 1] = table[place + 1] = 0.5
+
+    assert values.digest_of(array) != before[0]
+    assert values.digest_of(table) != before[1]
+
+
+@pytest.mark.parametrize("counter", [itertools.count(1), iter(range(200))])
+def test_the_place_of_an_iterator_can_be_put_back_from_a_snapshot(counter):
+    put_back(Variable("counter", counter, None, None), trial._like(counter, 129.0))
+
+    assert values.sample_of(counter)[1] == [129]
 
 
 @pytest.mark.parametrize(("ahead", "kind"), [(180, "clock"), (86400, "clock"), (10**8, "number")])

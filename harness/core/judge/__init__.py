@@ -11,7 +11,7 @@ losses       which parts of its state it came back without
 snapshots    a script's variables on each side of a restart
 courses      how one of them moves
 suspects     which variables the snapshots around a restart show to have gone back
-differences  which others differ, though the restart left nothing to chance
+differences  which others differ, and not by chance
 rebuilt      which it built in another way: shared, copied, or with other keys
 comparison   all of those together, under the names to report
 variables    which of those are lost, after their trials

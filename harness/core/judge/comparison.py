@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.core.judge import differences, suspects
 from harness.core.judge.courses import Course, courses_of
-from harness.core.judge.rebuilt import Change, Rebuilt
+from harness.core.judge.rebuilt import Change, Rebuilt, parted_from
 from harness.core.judge.snapshots import Restart, Snapshot, owners_of, path_to
 from harness.core.judge.suspects import Suspect, as_a_suspect
 from harness.core.thresholds import REPEATS, STATISTICS
@@ -57,7 +57,13 @@ def compare(restart: Restart) -> Comparison:
     for listed in (found.lost, found.passing, found.doubtful):
         listed[:] = [x for x in listed if changed.isdisjoint(owners_of(x.course.name))]
     taken = [*found.lost, *found.passing, *found.doubtful]
-    further = _further([*found.settings, *unexplained, *seeds], changes, taken, restart)
+    told = [*found.settings, *unexplained, *seeds]
+    wandering = [
+        each
+        for each in differences.wandering(courses, restart)
+        if each not in told and changed.isdisjoint(owners_of(each.name))
+    ]
+    further = _further([*told, *wandering], changes, taken, restart)
     differing = {each.course for each in further}
     restored = [each for each in found.restored if each not in differing]
     has_an_offset = any(each.is_an_offset for each in found.lost)
@@ -70,8 +76,14 @@ def compare(restart: Restart) -> Comparison:
         kinds = ("array", "number") + ("integer",) * (not has_an_offset)
         went_back = not (suspect.is_passing or suspect.constant) and course.value.kind in kinds
         again = went_back or course in seeds or (counts and is_worked_out)
+        left_behind = rebuilt.left_behind(course, suspect.restored_as)
         return suspect._replace(
-            target=shared or suspect.target, is_shared=bool(shared), again=again
+            target=shared or suspect.target,
+            is_shared=bool(shared),
+            again=again,
+            wanders=suspect.only_differs and course in wandering,
+            left_behind=left_behind,
+            how=parted_from(left_behind) if len(left_behind) > 1 else suspect.how,
         )
 
     timed = [

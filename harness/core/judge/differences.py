@@ -1,18 +1,20 @@
-"""Variables that differ after a restart which left nothing to chance.
+"""Variables that differ after a restart, and not by chance.
 
 Most restarts draw other random numbers and cut an episode short, so that many values differ.
 If a script has brought back its generators and its place in the episode, any difference may be a
 loss, however the value moves: a patience, whose turn it is, a count that is one too low.
+In any script, chance cannot take a value back to the constant that it began with.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.core.judge.courses import Course
 from harness.core.judge.snapshots import Restart
-from harness.core.thresholds import REPEATS
+from harness.core.thresholds import REPEATS, ROUNDING
 
 
 class Anew(NamedTuple):
@@ -21,15 +23,51 @@ class Anew(NamedTuple):
     at_episodes: Sequence[str] = ()
     #: For updates, or else for each array that changed.
     at_changes: Sequence[Sequence[str]] = ()
+    #: Those that may belong to an episode or a batch all the same.
+    unknown: Sequence[str] = ()
+    #: Of an env's own: those that had it again once the trial had called the env's `reset`.
+    at_a_reset: Sequence[str] = ()
 
 
 def unexplained(courses: Sequence[Course], restart: Restart) -> list[Course]:
     """None unless the snapshot of the save is of the very update that was saved."""
-    exact = [each for each in courses if each.came_back_exactly]
-    weights = (each for each in exact if each.value.kind in ("array", "number"))
-    if not (restart.saved.saved_itself and any(weights)):
+    exact = _exact(courses, restart)
+    differing = _not_by_chance(courses, restart) if exact else []
+    return [each for each in differing if not _has_healed(each, exact, restart)]
+
+
+def wandering(courses: Sequence[Course], restart: Restart) -> list[Course]:
+    """Such as a momentum or a rate that adapts, which no random number can have made a constant."""
+    if not _exact(courses, restart):
         return []
-    return [x for x in _not_by_chance(courses, restart) if not _has_healed(x, exact, restart)]
+    anew = [x for x in courses if x.starts_anew and x.value.kind in ("number", "array")]
+    found = [x for x in anew if _starts_as_a_constant(x) and _has_left_its_start(x, restart)]
+    # An array may be a copy of one that belongs to the episode, as a recurrent state often is.
+    others = [each.saved for each in anew if each.value.kind == "array" and each not in found]
+    return [each for each in found if each.saved not in others]
+
+
+def _exact(courses: Sequence[Course], restart: Restart) -> list[Course]:
+    """Those that came back exactly, if they show that the snapshot is of the update saved."""
+    exact = [each for each in courses if each.came_back_exactly]
+    has_weights = any(each.value.kind in ("array", "number") for each in exact)
+    return exact if restart.saved.saved_itself and has_weights else []
+
+
+def _starts_as_a_constant(course: Course) -> bool:
+    """A number that a person would type, or an array that is filled with one."""
+    first = course.first or []
+    if course.starts_unset() or course.name.endswith("[:]"):
+        return False
+    # An array's last number is the mean size of its values.
+    is_filled = math.isclose(abs(first[0]), abs(first[-1]), rel_tol=ROUNDING)
+    return is_filled and math.isclose(float(f"{first[0]:.3g}"), first[0], rel_tol=2**-23)
+
+
+def _has_left_its_start(course: Course, restart: Restart) -> bool:
+    is_own = all(each.within not in ("env", "observation") for each in course.seen)
+    of_late = map(course.at, restart.old[len(restart.old) // 2 :])
+    return is_own and not course.is_a_clock() and course.first not in of_late
 
 
 def _not_by_chance(courses: Sequence[Course], restart: Restart) -> list[Course]:
@@ -104,9 +142,16 @@ def _is_drawn(course: Course) -> bool:
     return 2 * len(set(numbers)) > changes > REPEATS and not course.may_build_up()
 
 
-def outlasting(variables: Mapping[str, list[Course]], anew: Anew) -> list[str]:
-    """Those that a trial has shown to be no part of the episode or the batch in flight."""
+def outlasting(
+    variables: Mapping[str, list[Course]], anew: Anew, wanderers: Collection[str] = ()
+) -> list[str]:
+    """Those that a trial has shown to be no part of the episode or the batch in flight.
+
+    The script may have cut an episode short, so more is asked of the `wanderers` among them.
+    """
     in_flight = set(anew.at_episodes)
+    own = {each.name for name in wanderers for each in variables.get(name, [])}
+    in_flight.update(own & set(anew.unknown).union(*anew.at_changes))
     # A batch has contents. A count alone, such as a patience, is none.
     if any(x.value.kind in ("array", "size") for parts in variables.values() for x in parts):
         in_flight.update(*anew.at_changes)

@@ -42,6 +42,16 @@ class Rebuilt:
         twin = self._joined.get(course)
         return _shared_owners(course, twin, self._restart.new[0])[0] if twin else None
 
+    def left_behind(self, course: Course, source: str | None) -> dict[str, str]:
+        """The names of the object that it was one with `source` in, each with that one's name."""
+        if source is None:
+            return {}
+        saved, now = self._restart.saved, self._restart.new[0]
+        own, other = _shared_owners(course, Course(source, self._restart), saved)
+        aliases = (name for name, value in now.values.items() if value.alias == now.nearest(own))
+        lasting = (name for name in aliases if saved.nearest(name) == saved.nearest(own))
+        return dict.fromkeys([own, *lasting], other)
+
     def changes(self) -> Iterator[Change]:
         old, new = self._restart.old, self._restart.new
         for one, other in self._joined.items():
@@ -82,6 +92,11 @@ class Rebuilt:
             has_updated = restart.later_than(restart.new[0]) is not None
             if has_updated and held.never_moves(restart.new) and not held.never_moves(restart.old):
                 yield Change(course, f"no longer holds {held.name}")
+
+
+def parted_from(left_behind: dict[str, str]) -> str:
+    own, *others = left_behind
+    return f"is no longer one with {left_behind[own]}, and nor is {' or '.join(others)}"
 
 
 def _is_rounded(course: Course) -> bool:

@@ -6,7 +6,7 @@ goes, such as the episode under way, is none. Only a trial shows whether a suspe
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from harness.core.judge.courses import Course
@@ -28,6 +28,10 @@ class Suspect(NamedTuple):
     #: Another name that the same array had at the save, and under which it came back. The load
     #: made a new array, so only that name has the value to put back.
     restored_as: str | None = None
+    #: The names that still stand for its object from before the load, each with the new one's name.
+    left_behind: Mapping[str, str] = {}
+    #: It goes up and down from a constant, and is that constant again.
+    wanders: bool = False
     #: Nothing shows that it went back, so it is tried only if no other suspect matters.
     only_differs: bool = False
     #: The restart made its target one with another variable, which must keep its own value.

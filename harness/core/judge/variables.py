@@ -20,8 +20,10 @@ _NOT_TRIED = events.Tried(untried="no restart trial was made")
 
 
 def _suspects(evidence: Evidence) -> list[Variable]:
-    compared = evidence.last(events.Compared)
-    return [x for x in compared.suspects if x.name not in compared.doubtful] if compared else []
+    if not (compared := evidence.last(events.Compared)):
+        return []
+    left_out = {*compared.doubtful, *_tried(evidence).in_flight}
+    return [each for each in compared.suspects if each.name not in left_out]
 
 
 def _tried(evidence: Evidence) -> events.Tried:
@@ -135,7 +137,9 @@ def standing_for(loss: losses.Loss, evidence: Evidence) -> Variable | None:
 
 def _holding(loss: losses.Loss, evidence: Evidence) -> list[Variable]:
     """A schedule is only the effect of other variables, and each optimizer is a loss of its own."""
-    found = [each for each in _suspects(evidence) if familiar_names.is_the_part(each, loss.name)]
+    compared = evidence.last(events.Compared)
+    suspects = compared.suspects if compared else []
+    found = [each for each in suspects if familiar_names.is_the_part(each, loss.name)]
     own_name, proved = loss.name.partition(":")[2], _tried(evidence).proved
     found.sort(key=lambda each: (own_name not in each.name, each.name not in proved))
     return found[: {"schedule": 0, "optimizer": 1}.get(loss.name)]

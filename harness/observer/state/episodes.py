@@ -11,6 +11,8 @@ _RESETS = wire.EVENTS.index("reset")
 #: Of so many envs, by id: the steps that had been made at its last reset.
 _steps_at_reset: dict[int, int] = {}
 _MOST_ENVS = 1024
+#: Those of the envs and wrappers that have been made or reset.
+classes: set[type] = set()
 
 
 def forget() -> None:
@@ -20,6 +22,10 @@ def forget() -> None:
 def note_a_reset(env: Any) -> None:
     if len(_steps_at_reset) < _MOST_ENVS:
         _steps_at_reset[id(env)] = roles.thread.cells[wire.STEPS]
+
+
+def envs() -> int:
+    return len(_steps_at_reset)
 
 
 def resets() -> int:

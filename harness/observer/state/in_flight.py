@@ -6,10 +6,12 @@ episode begins, or whenever the weights have changed.
 
 from __future__ import annotations
 
+import collections
+import contextlib
 from typing import Any
 
 from . import episodes, values
-from .variables import Walk
+from .variables import Variable, Walk
 
 #: Where updates are not seen, each array that changes is a cause too, under its own name.
 _EPISODE, _UPDATE = "an episode", "an update"
@@ -20,30 +22,86 @@ class Follower:
         self._names, self._weights, self._walk = names, weights, Walk(names + weights)
         self._first: dict[str, Any] = {}
         self._last: dict[str, Any] = {}
-        self._updates = 0
-        self._moved: set[str] = set()
+        self._updates = self._steps = 0
+        #: For each that has moved: the causes that it has always moved with.
+        self._moved: dict[str, set[str]] = {}
+        self._times: collections.Counter[str] = collections.Counter()
         #: By cause: those that had their first value again each time.
         self._anew: dict[str, list[str]] = {}
 
-    def look(self, updates: int) -> bool:
-        """True if it has learnt something."""
+    def look(self, updates: int) -> None:
         now = samples_of(self._walk, self._names + self._weights)
         if not self._first:
             self._first = self._last = now
-            return False
+            return
         causes = [_EPISODE] * episodes.is_beginning() + [_UPDATE] * (updates > self._updates)
         if not updates:
             causes += [name for name in self._weights if now.get(name) != self._last.get(name)]
-        self._last, self._updates, before = now, updates, (len(self._moved), dict(self._anew))
-        self._moved.update(x for x in self._names if now.get(x) != self._first.get(x))
+        for name in (x for x in self._names if now.get(x) != self._last.get(x)):
+            own = set() if _is_written_in_part(self._last.get(name), now.get(name)) else set(causes)
+            self._moved[name] = self._moved.get(name, own) & own
+        self._last, self._updates, self._steps = now, updates, self._steps + 1
+        self._times.update(causes)
         for cause in causes:
             so_far = self._anew.get(cause, self._names)
             self._anew[cause] = [name for name in so_far if now.get(name) == self._first.get(name)]
-        return (len(self._moved), self._anew) != before
 
     def report(self) -> dict[str, Any]:
-        anew = {cause: list(self._moved.intersection(x)) for cause, x in self._anew.items()}
-        return {"at_episodes": anew.pop(_EPISODE, []), "at_changes": list(anew.values())}
+        anew = {cause: [x for x in own if x in self._moved] for cause, own in self._anew.items()}
+        return {
+            "at_episodes": anew.pop(_EPISODE, []),
+            "at_changes": list(anew.values()),
+            "unknown": self._not_the_learners(),
+        }
+
+    def _not_the_learners(self) -> list[str]:
+        """What is the learner's own changes only with its weights.
+
+        Several envs begin their episodes at different steps, and one env may have begun none. A
+        variable must then also be seen to stand still between updates.
+        """
+        envs = episodes.envs()
+        turn = 0 if envs == 1 and self._times[_EPISODE] else envs
+        rare = {cause for cause, times in self._times.items() if 2 * turn * times <= self._steps}
+        return [name for name, causes in self._moved.items() if not causes & rare - {_EPISODE}]
+
+
+class EnvFollower:
+    """Episodes can grow longer, or outlast a trial, so it ends by resetting the envs itself."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names, self._walk = names, Walk(names)
+        self._first = samples_of(self._walk, names)
+        self._moved: set[str] = set()
+
+    def look(self) -> None:
+        now = samples_of(self._walk, self._names)
+        self._moved.update(name for name in now if now[name] != self._first.get(name))
+
+    def anew_after_a_reset(self) -> list[str]:
+        self.look()
+        envs = (_env_of(each) for each in list(self._walk) if each.name in self._moved)
+        for env in {id(each): each for each in envs if each is not None}.values():
+            with contextlib.suppress(Exception):
+                env.reset()
+        now = samples_of(self._walk, self._names)
+        return [name for name in self._moved if now.get(name) == self._first.get(name)]
+
+
+def _env_of(variable: Variable) -> Any:
+    """The outermost env or wrapper that holds it."""
+    found = None
+    while isinstance(variable := variable.owner, Variable):
+        found = variable.value if type(variable.value) in episodes.classes else found
+    return found
+
+
+def _is_written_in_part(before: values.Sample | None, now: values.Sample | None) -> bool:
+    """As a rollout buffer is, a row at a time."""
+    if not (before and now and before[0] == now[0] == values.ARRAY):
+        return False
+    pairs = [pair for pair in zip(before[1][:-2], now[1]) if any(pair)]
+    return 2 * sum(one != other for one, other in pairs) <= len(pairs)
 
 
 def samples_of(walk: Walk, names: list[str]) -> dict[str, values.Sample | None]:

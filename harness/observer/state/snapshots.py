@@ -25,7 +25,7 @@ _AGE_SHARE, _TIMES_ITS_COST = 0.2, 20
 #: Beyond its first seconds, each of the two sorts may take one part in so many of the time.
 _PARTS, _FIRST_SECONDS = 600, 0.15
 #: So many of each sort are taken whatever they cost, as fewer would show nothing.
-_FEWEST = 10
+_FEWEST = 16
 #: The clock is read after the steps of so many seconds, at the pace so far, or after so many.
 _LONGEST_QUIET, _MOST_QUIET = 0.05, 256
 #: The `later` one is taken when so many updates, or else steps, have followed.
@@ -56,7 +56,7 @@ class _Process:
         self.saves: int | None = None
         #: Whether this thread began the last of them, so that it has made no update since.
         self.saved_itself = False
-        self.has_notice = self.has_saved = False
+        self.has_notice = self.has_saved = self.has_ended_an_episode = False
         #: Whether it has read a file that this run wrote, and whether it stepped before that.
         self.has_loaded = self.loads_late = False
         #: The files of its last whole save.
@@ -118,6 +118,13 @@ def before_last_save() -> None:
 
 def after_save(paths: list[str]) -> None:
     _process.saved_paths = paths
+
+
+def after_reset() -> None:
+    """The second episode begins with a snapshot, as there may be too few to come upon another."""
+    own = _process
+    if own.steps and not (own.has_ended_an_episode or trial.is_on):
+        own.has_ended_an_episode, own.quiet_steps, own.due = True, 0, monotonic()
 
 
 def before_step() -> None:

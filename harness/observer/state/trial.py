@@ -38,6 +38,7 @@ _clock: entropy.PinnedClock | None = None
 _digests: dict[int, int] = {}
 _report: dict[str, Any] = {"changed": [], "same": [], "started with": {}, "anew": {}}
 _follower: in_flight.Follower | None = None
+_env_follower: in_flight.EnvFollower | None = None
 #: By name: the object that a variable had when it was given another value.
 _filled: dict[str, Any] = {}
 #: Known once training has begun.
@@ -78,7 +79,7 @@ def reached(moment: str, count: int) -> None:
 
 
 def _begin() -> None:
-    global _length, _place, _is_a_copy, _follower
+    global _length, _place, _is_a_copy, _follower, _env_follower
     _place = keeping.place()
     if _is_a_copy := _orders["may_fork"] and _orders["watcher"] == _place and forking.is_safe():
         _orders.update(forking.fork_for_each(_orders))
@@ -86,6 +87,8 @@ def _begin() -> None:
     _length = Length(time.monotonic(), _orders["puts_back_later"], _orders["stalls"])
     if _orders["followed"]:
         _follower = in_flight.Follower(_orders["followed"], _orders["watched"])
+    if _orders["of_envs"] and _orders["watcher"] == _place:
+        _env_follower = in_flight.EnvFollower(_orders["of_envs"])
     sys.addaudithook(_note_a_folder)
     if _clock:
         _clock.let_run()
@@ -102,13 +105,17 @@ def progress(steps: int, updates: int, is_a_step: bool) -> None:
     count = steps + updates
     follows_an_early_update = _updates < updates <= _EARLY_UPDATES
     _count, _updates = count, updates
-    if _orders["watcher"] != _place:
+    if _orders["watcher"] != _place or not _length:
         return
-    if _follower and (is_a_step or not steps) and _follower.look(updates):
-        _report["anew"] = _follower.report()
-        _write_report()
+    if _follower and (is_a_step or not steps):
+        _follower.look(updates)
+        if (anew := _follower.report()) != _report["anew"]:
+            _report["anew"] = anew
+            _write_report()
     if is_due := count >= _next:
         _next = count + 1 + count // 4
+        if _env_follower:
+            _env_follower.look()
     if (is_due or follows_an_early_update) and (_digest(count) or _has_run_enough()):
         _end()
 
@@ -128,6 +135,12 @@ def before_save() -> None:
 
 
 def _end() -> None:
+    global _env_follower, _length
+    # A reset may take steps, which are no part of the trial.
+    follower, _env_follower, _length = _env_follower, None, None
+    if follower:
+        _report["anew"] = {"at_a_reset": follower.anew_after_a_reset()}
+        _write_report()
     # The next trial would take the empty folder of a save for the newest checkpoint.
     for folder in reversed(_folders):
         with contextlib.suppress(OSError):
@@ -150,15 +163,20 @@ def _has_run_enough() -> bool:
 
 def _digest(key: int) -> bool:
     """True if it is not as in the baseline."""
-    watched = in_flight.samples_of(Walk(_orders["watched"]), _orders["watched"]).values()
-    # An optimizer's last number is its rate.
-    numbers = [x[1][-1:] if x[0] == values.OPTIMIZER else x[1] for x in watched if x]
-    if not _orders["watched"]:
+    names = {name.removesuffix("[:]") for name in _orders["watched"]}
+    numbers = [_numbers_of(each.value) for each in Walk(names) if each.name in names]
+    if not names:
         # What it does then shows only in what its env returns, which may have few values.
         numbers = [[key], episodes.observation()]
     _digests[key] = hash(tuple(map(tuple, numbers)))
     keeping.write(keeping.path_of("digests.json"), json.dumps(list(_digests.items())).encode())
     return bool(_orders["baseline"].get(key, _digests[key]) != _digests[key])
+
+
+def _numbers_of(value: Any) -> list[float]:
+    kind, numbers = values.sample_of(value) or (None, [])
+    # An optimizer's last number is its rate.
+    return numbers[-1:] if kind == values.OPTIMIZER else [*numbers, values.digest_of(value)]
 
 
 def _own(order: str) -> Any:
@@ -187,8 +205,18 @@ def _put_back(names: list[str], only_jax: bool = False) -> None:
                 put(_afresh(variable), _value_for(variable, kept))
                 _report["changed"] += [variable.name] * (not only_jax)
                 _filled[variable.name] = variable.value
+    for name in names:
+        _join(_own("joined").get(name, {}))
     if found:
         _write_report()
+
+
+def _join(sources: dict[str, str]) -> None:
+    """Each of these names is given the very object of another."""
+    found = {each.name: each for each in Walk([*sources, *sources.values()])} if sources else {}
+    for name, source in sources.items():
+        with contextlib.suppress(Exception):
+            putting_back.bind(found[name], found[source].value)
 
 
 def _write_report() -> None:
@@ -234,9 +262,7 @@ def _like(now: Any, earlier: float | str | list[float]) -> Any:
         return now.new_tensor(filled) if is_a_tensor else now * 0 + filled.astype(now.dtype)
     if isinstance(earlier, str):
         return kind[earlier] if issubclass(kind, enum.Enum) else earlier
-    if now is None or kind in (int, bool):
-        return earlier
-    return now * 0 + earlier
+    return now * 0 + earlier if hasattr(kind, "dtype") else earlier
 
 
 def _distance(one: Any, other: Any) -> float:

@@ -26,6 +26,8 @@ Sample = tuple[str, list[float]]
 
 #: So many of an array's values are kept, and the mean size of so many.
 _PICKED, _AVERAGED = 16, 2048
+#: So many are in the digest that a trial takes.
+_DIGESTED = 2**18
 #: Of a container's items that are no plain numbers, one in so many is looked into.
 _OF_OBJECTS = 5
 #: A JAX array up to this size is read whole, as picking values from it would compile a function.
@@ -136,6 +138,17 @@ def contents_of(container: Any) -> Sample | None:
     if not (found := [number for number in numbers if number is not None]):
         return None
     return _of_values(found[:: _spacing(len(found), _PICKED)], 0, sum(map(abs, found)) / len(found))
+
+
+def digest_of(value: Any) -> int:
+    """Of far more of a numpy array or a container than a sample has, as few values may change."""
+    if dtype_of(value) and value.dtype.kind in "biuf":
+        return zlib.crc32(value.flat[:: _spacing(value.size, _DIGESTED)].tobytes())
+    if not (base := container_of(value)):
+        return 0
+    items = dict.values(value) if base is dict else base.__iter__(value)
+    numbers = map(_number_in, itertools.islice(items, _DIGESTED // _PICKED))
+    return zlib.crc32(repr(list(numbers)).encode())
 
 
 def _number_in(item: Any, depth: int = 2) -> float | None:

@@ -37,6 +37,8 @@ class Compared(NamedTuple):
     #: Whether that process has observations, which show what it does where nothing else can.
     observes: bool
     loads_late: bool
+    #: Whether those stand still, while the script still has the objects from before the load.
+    updates_go_elsewhere: bool
 
 
 def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compared:
@@ -72,9 +74,12 @@ def compare(last: LastRestart, evidence: Evidence, exports: list[Save]) -> Compa
         worse_best=best_models.written_over(restart, courses, unread + exports),
     )
     optimizers = [name for name, x in restart.saved.values.items() if x.kind == "optimizer"]
-    weights = [each.name for each in comparison.watched_of(own)]
-    watched, observes = weights and weights + optimizers, bool(restart.saved.observation)
-    return Compared(event, by_name, watched, observes, restart.new[0].loads_late)
+    weights = comparison.watched_of(own)
+    watched = [each.name for each in weights] + optimizers * bool(weights)
+    has_left = any(part.left_behind for parts in own.suspects.values() for part in parts)
+    elsewhere = has_left and all(each.never_moves(restart.new) for each in weights)
+    observes = bool(restart.saved.observation)
+    return Compared(event, by_name, watched, observes, restart.new[0].loads_late, elsewhere)
 
 
 def of_a_start_from_scratch(event: events.Compared) -> events.Compared:

@@ -36,8 +36,12 @@ class Orders:
     #: objects of their own.
     again: dict[str, list[str]] = attrs.Factory(dict)
     shared: dict[str, list[str]] = attrs.Factory(dict)
+    #: By place and variable: the names to point at another's object again when it is put back.
+    joined: dict[str, dict[str, dict[str, str]]] = attrs.Factory(dict)
     #: The watcher's variables to follow step by step.
     followed: list[str] = attrs.Factory(list)
+    #: Those of its envs, which are reset at the end, to see which of them belong to an episode.
+    of_envs: list[str] = attrs.Factory(list)
     #: By place: the variables whose first values are to be told.
     report: dict[str, list[str]] = attrs.Factory(dict)
     #: The digests to follow. It ends at the first that differs.

@@ -33,13 +33,15 @@ class Trials:
             may_save=may_save,
             loads_late=compared.loads_late,
             puts_back_later=bool(self._later),
-            stalls=bool(compared.event.stall),
+            stalls=bool(compared.event.stall) or compared.updates_go_elsewhere,
         )
         self._went_another_way = bool(compared.event.difference)
         self._can_watch = bool(compared.watched) or compared.observes
         self._offsets = self._where(lambda part: part.is_an_offset)
         #: Those that were put back in a trial whose updates stayed the same.
         self._harmless: set[str] = set()
+        #: Those that an env's `reset` was seen to set.
+        self._in_flight: list[str] = []
         #: Those that only differ.
         self._differing = self._where(lambda part: part.only_differs)
 
@@ -56,6 +58,11 @@ class Trials:
 
         `known` are the suspects that another run of the same control has proved.
         """
+        tried = self._run(has_failed, known)
+        tried.in_flight = self._in_flight
+        return tried
+
+    def _run(self, has_failed: bool, known: list[str]) -> events.Tried:
         limit = time.monotonic() + TRIAL_SECONDS
         names = [name for name in self._suspects if name not in (*known, *self._differing)]
         further = [] if known else self._differing
@@ -77,6 +84,7 @@ class Trials:
             if (outcome := self._first_outcome(names)) is None:
                 why = "two restarts from one checkpoint do not make the same updates"
                 return events.Tried(known, untried=why, repeats=bool(known))
+            names, further = self._still_suspected(names), self._still_suspected(further)
             found = narrowing.culprits(names, outcome, within_the_limit)
             if found.proved:
                 # Most differences follow from those. A count that starts anew does not.
@@ -117,29 +125,46 @@ class Trials:
         courses = {name: [part.course for part in parts] for name, parts in own}
         followed = [each.name for parts in courses.values() for each in parts]
         answer = self._runs.run(attrs.evolve(self._orders, followed=followed))
-        return differences.outlasting(courses, answer.anew)
+        return differences.outlasting(courses, answer.anew, self._where(lambda part: part.wanders))
 
     def _first_outcome(self, names: list[str]) -> Outcome | None:
         """With all of them put back. None if trials differ anyway."""
         alone = all(list(places) == [self._orders.watcher] for places in self._suspects.values())
+        own = self._parts(list(self._suspects)).get(self._orders.watcher, [])
+        of_envs = [each.target for each in own if each.course.value.within == "env"]
         for clock in (None, time.time()):
             self._orders = attrs.evolve(self._orders, clock=clock, may_fork=alone and not clock)
             try:
-                self._take_a_baseline()
+                self._take_a_baseline(of_envs)
             except Untried:
                 if clock:
                     return None
                 raise
+            self._leave_out(self._baseline.anew.at_a_reset)
+            names = self._still_suspected(names)
             outcome = self._outcome(names) if names else Outcome.SAME
             # With nothing put back, a trial that fails too is the end of them all.
             if outcome is Outcome.SAME or self._outcome([]) is not Outcome.DIFFERS:
                 return outcome
         return None
 
-    def _take_a_baseline(self) -> None:
-        self._baseline = self._runs.run(self._orders)
+    def _take_a_baseline(self, of_envs: Sequence[str] = ()) -> None:
+        self._baseline = self._runs.run(attrs.evolve(self._orders, of_envs=list(of_envs)))
         if len(set(self._baseline.digests.values())) < 2 and not self._orders.stalls:
             raise Untried("a restart makes no update before it saves")
+
+    def _leave_out(self, targets: Sequence[str]) -> None:
+        """They belong to the episode in flight."""
+        watcher, left = self._orders.watcher, {}
+        for name, places in self._suspects.items():
+            own = [each for each in places.get(watcher, []) if each.target not in targets]
+            if rest := {place: x for place, x in {**places, watcher: own}.items() if x}:
+                left[name] = rest
+        self._in_flight += [name for name in self._suspects if name not in left]
+        self._suspects = left
+
+    def _still_suspected(self, names: list[str]) -> list[str]:
+        return [name for name in names if name in self._suspects]
 
     def _parts(self, names: Sequence[str]) -> dict[str, list[Suspect]]:
         """By place."""
@@ -162,6 +187,7 @@ class Trials:
             shifts={place: self._shifts(own) for place, own in parts},
             again={place: [x.target for x in own if x.again] for place, own in parts},
             shared={place: [x.target for x in own if x.is_shared] for place, own in parts},
+            joined={place: {x.target: dict(x.left_behind) for x in own} for place, own in parts},
             far_ahead=self._targets(far_ahead),
             baseline=list(self._baseline.digests.items()),
         )

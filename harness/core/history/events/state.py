@@ -129,6 +129,8 @@ class Tried(Event, tag="tried"):
     repeats: bool = True
     #: The folder of the earlier run that made these trials, if this run did not.
     by: Optional[str] = None
+    #: Suspects that turned out to belong to the episode in flight.
+    in_flight: list[str] = []
 
 
 class Acting(Event, tag="acting"):
