@@ -34,6 +34,20 @@ def test_the_file_that_a_restart_reads_is_struck_and_not_the_one_named_as_a_mode
     assert (folder / "episode.pkl").stat().st_size == 1000
 
 
+def test_a_file_that_is_written_past_python_is_struck_before_its_first_byte(check):
+    result, folder = check("kill:on=save,at=2", "by-a-descriptor", restart=0)
+
+    assert result.proofs[0].endswith(f"0 bytes into {folder / 'episode.pkl'}")
+    assert (folder / "episode.pkl").stat().st_size == 0
+
+
+def test_a_full_disk_that_such_a_write_does_not_meet_is_no_fault(check):
+    result, _ = check("disk-full:at=2", "by-a-descriptor", restart=0, must_fire=False)
+
+    assert result.verdict == "inconclusive"
+    assert result.reason.endswith("that save made no write that could be failed")
+
+
 def test_to_survive_a_torn_file_that_no_restart_reads_is_no_pass(check):
     result, folder = check("kill:on=save,at=3,offset=1kB,path=model.*", "in-place")
 

@@ -78,6 +78,9 @@ class Tear:
             had = f"{sum(self._sizes.values())} bytes in {self.files} files"
             short = f"the save ended before that point, after {had}"
             link.tell("missed", id=point["id"], why=why or short)
+        elif (order := self.unproved) and not self.failed:
+            self.unproved = None
+            link.tell("missed", id=order["id"], why="that save made no write that could be failed")
 
     def watch(self, file: Any, path: str) -> None:
         """A file that Python opened. It keeps its type, as libraries ask for that."""
@@ -86,6 +89,14 @@ class Tear:
         # Weakly, or a file that is merely dropped would stay open.
         found, number = weakref.ref(raw), self.files
         raw.write = lambda data: self._write(found(), data, path, number)
+        raw.fileno = lambda: self._descriptor(found(), path, number)
+
+    def _descriptor(self, raw: Any, path: str, number: int) -> int:
+        """Whoever asks for it may write past Python, as numpy's `tofile` does."""
+        descriptor: int = type(raw).fileno(raw)
+        if self._room(number) == 0:
+            self._reach("0 bytes into", path, inside=True)
+        return descriptor
 
     def _write(self, raw: Any, data: Any, path: str, number: int) -> int:
         view, write, done = memoryview(data).cast("B"), type(raw).write, 0

@@ -39,6 +39,7 @@ WAYS = {
     "few-shards": lambda data: with_shards(data, 1),
     "many-shards": lambda data: with_shards(data, 50),
     "in-place": CHECKPOINT.write_bytes,
+    "by-a-descriptor": lambda data: np.frombuffer(data, np.uint8).tofile(CHECKPOINT),
     "renamed": by_rename,
     "synced": lambda data: by_rename(data, synced=True),
     "by-a-program": lambda data: subprocess.run(
