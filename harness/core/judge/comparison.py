@@ -80,7 +80,8 @@ def compare(restart: Restart) -> Comparison:
         return suspect._replace(
             target=shared or suspect.target,
             is_shared=bool(shared),
-            again=again,
+            # Once it is one with the other again, to put it back would set that one back too.
+            again=again and not left_behind,
             wanders=suspect.only_differs and course in wandering,
             left_behind=left_behind,
             how=parted_from(left_behind) if len(left_behind) > 1 else suspect.how,
