@@ -111,6 +111,27 @@ def test_an_array_that_wanders_is_one_if_it_is_a_constant_again(first, copy, fou
     assert suspects(velocity=velocity, hidden=hidden) == found
 
 
+@pytest.mark.parametrize(("written", "wanders"), [(1, False), (16, True)], ids=["table", "rollout"])
+def test_an_array_whose_entries_outlast_updates_need_not_change_with_them(written, wanders):
+    def scores(age, second):
+        times = [(age * written + place) // 16 for place in range(16)]
+        entries = [random.Random(16 * n + x).gauss(0, 1) * bool(n) for x, n in enumerate(times)]
+        return Value("array", [*entries, 16, sum(map(abs, entries)) / 16])
+
+    found = compare(restart_of(weights=kept, scores=scores))
+
+    assert [part.wanders for part in found.suspects["scores"]] == [wanders]
+
+
+def test_the_name_that_a_loop_had_for_a_part_is_not_listed_beside_the_whole():
+    def part(age, second):
+        return array(age)._replace(alias="w" * bool(age))
+
+    found = suspects(w=lambda age, second: array(age) if age else None, net__a=lost, net__b=part)
+
+    assert found == ["net"]
+
+
 def test_a_number_that_the_first_update_works_out_counts_only_if_it_is_proved():
     restart = restart_of(
         weights=kept, alpha=lambda age, second: number(age and age + SAVED * second)

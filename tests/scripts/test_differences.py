@@ -60,6 +60,13 @@ def test_a_momentum_and_a_rate_that_wander_are_proved_and_the_episodes_are_not(r
     assert result.reset == []
 
 
+@pytest.mark.parametrize(
+    "name", ["grades", "unlocked"], ids=["a table of labels", "a set that grew only once"]
+)
+def test_a_container_that_lasts_is_proved_and_the_rollout_is_not(resuming, name):
+    assert proved(resuming("curriculum", name)) == {f"state[{name!r}]"}
+
+
 def test_updates_that_go_to_the_array_from_before_the_load_are_named_by_its_holders(resuming):
     result = resuming("aliased", "updates")
 

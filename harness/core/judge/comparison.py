@@ -64,6 +64,8 @@ def compare(restart: Restart) -> Comparison:
         if each not in told and changed.isdisjoint(owners_of(each.name))
     ]
     further = _further([*told, *wandering], changes, taken, restart)
+    updating = suspects.updating_pairs(courses, restart)
+    wanderers = {each for each in wandering if not differences.is_a_table(each, updating)}
     differing = {each.course for each in further}
     restored = [each for each in found.restored if each not in differing]
     has_an_offset = any(each.is_an_offset for each in found.lost)
@@ -82,7 +84,7 @@ def compare(restart: Restart) -> Comparison:
             is_shared=bool(shared),
             # Once it is one with the other again, to put it back would set that one back too.
             again=again and not left_behind,
-            wanders=suspect.only_differs and course in wandering,
+            wanders=suspect.only_differs and course in wanderers,
             left_behind=left_behind,
             how=parted_from(left_behind) if len(left_behind) > 1 else suspect.how,
         )
@@ -123,7 +125,7 @@ def _further(
 
 
 def _by_lasting_names(lost: list[Suspect], restart: Restart) -> list[Suspect]:
-    """`worker.weights`, and not the argument that it was passed as."""
+    """`worker.weights`, and not the argument that it was passed as, or a loop's name for it."""
     scopes = restart.saved.scopes
     order = list(dict.fromkeys(scopes.values()))
 
@@ -133,8 +135,9 @@ def _by_lasting_names(lost: list[Suspect], restart: Restart) -> list[Suspect]:
 
     arrays = (each.course for each in lost if each.course.value.kind == "array")
     # A name with its function's before it is itself an inner one.
-    held = (each for each in arrays if owners_of(each.name) and ":" not in each.name)
+    held = [each for each in arrays if owners_of(each.name) and ":" not in each.name]
     passed = {x.value.alias for x in held if depth(x.value.alias) > depth(x.name)}
+    passed |= {x.value.alias for x in held if not restart.new[0].find(x.value.alias)}
     return [x for x in lost if not (x.course.name in passed and x.course.name.isidentifier())]
 
 

@@ -13,8 +13,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.core.judge.courses import Course
-from harness.core.judge.snapshots import Restart
-from harness.core.thresholds import REPEATS, ROUNDING
+from harness.core.judge.snapshots import Restart, Snapshot
+from harness.core.thresholds import NEAR, REPEATS, ROUNDING
 
 
 class Anew(NamedTuple):
@@ -47,6 +47,22 @@ def wandering(courses: Sequence[Course], restart: Restart) -> list[Course]:
     return [each for each in found if each.saved not in others]
 
 
+def is_a_table(course: Course, updating: Sequence[tuple[Snapshot, Snapshot]]) -> bool:
+    """Such as a score for each task. A few entries are written at a time, and the others last.
+
+    A rollout is written in the same way, but none of its entries outlasts the next updates.
+    """
+    if course.value.kind != "array":
+        return False
+    lasted, is_written_in_part = [], False
+    for one, other in updating:
+        entries = zip((course.first or [])[:-2], course.at(one) or (), course.at(other) or ())
+        same = [before == after for first, before, after in entries if before != first]
+        lasted += same
+        is_written_in_part |= any(same) and course.at(one) != course.at(other)
+    return is_written_in_part and lasted.count(False) < NEAR * len(lasted) > REPEATS
+
+
 def _exact(courses: Sequence[Course], restart: Restart) -> list[Course]:
     """Those that came back exactly, if they show that the snapshot is of the update saved."""
     exact = [each for each in courses if each.came_back_exactly]
@@ -57,7 +73,7 @@ def _exact(courses: Sequence[Course], restart: Restart) -> list[Course]:
 def _starts_as_a_constant(course: Course) -> bool:
     """A number that a person would type, or an array that is filled with one."""
     first = course.first or []
-    if course.starts_unset() or course.name.endswith("[:]"):
+    if course.starts_unset() or (course.name.endswith("[:]") and not course.is_an_array):
         return False
     # An array's last number is the mean size of its values.
     is_filled = math.isclose(abs(first[0]), abs(first[-1]), rel_tol=ROUNDING)

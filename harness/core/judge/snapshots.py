@@ -12,6 +12,8 @@ from typing import NamedTuple
 from harness.core.thresholds import JUMP, REPEATS, SLOW
 
 Numbers = Sequence[float]
+#: Where each part of a name begins, and its end. A key may have dots and brackets of its own.
+_PARTS = re.compile(r"""\[('[^']*'|"[^"]*"|[^\]'"])*\]|\.|$""")
 
 
 class Value(NamedTuple):
@@ -30,6 +32,8 @@ class Value(NamedTuple):
     #: A label's own, which no history gets; the type of a dict's keys, or of a numpy array's
     #: values; or the name of an optimizer's first parameter.
     text: str = ""
+    #: At a save, those of a small container of numbers and labels, as JSON. No history gets them.
+    items: str = ""
 
 
 class Snapshot(NamedTuple):
@@ -118,7 +122,7 @@ class Restart:
 @functools.lru_cache(maxsize=8192)
 def path_to(name: str) -> tuple[str, ...]:
     """Its owners, the outermost first, and then itself."""
-    return tuple(name[: mark.start()] for mark in re.finditer(r"[.\[]|$", name))
+    return tuple(name[: mark.start()] for mark in _PARTS.finditer(name))
 
 
 def owners_of(name: str) -> tuple[str, ...]:

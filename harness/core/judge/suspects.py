@@ -70,6 +70,9 @@ class Suspect(NamedTuple):
         course, kind = self.course, self.course.value.kind
         if self._is_a_little_off:
             return None
+        if kind == "size":
+            is_needed = course.is_lost_for_good() and not course.starts_unset()
+            return course.value.items if is_needed else None
         if kind == "array" or course.starts_unset():
             is_fixed = self.constant or self.only_differs or course.is_lost_for_good()
             if not is_fixed or (kind == "array" and course.starts_unset()):
@@ -94,17 +97,26 @@ class Sorted(NamedTuple):
     generators: list[Course]
 
 
-def among(courses: Sequence[Course], restart: Restart) -> Sorted:
+def _arrays_that_came_back(courses: Sequence[Course]) -> list[Course]:
     exact = [each for each in courses if each.came_back_exactly]
-    arrays = [x for x in exact if x.is_an_array] or [x for x in exact if x.value.kind == "number"]
-    updating = [
+    return [x for x in exact if x.is_an_array] or [x for x in exact if x.value.kind == "number"]
+
+
+def updating_pairs(courses: Sequence[Course], restart: Restart) -> list[tuple[Snapshot, Snapshot]]:
+    """The snapshots, each with its `later` one, between which the weights changed."""
+    arrays = _arrays_that_came_back(courses)
+    return [
         (one, other)
         for one, other in restart.pairs
         if 2 * sum(each.at(one) != each.at(other) for each in arrays) >= len(arrays) > 0
     ]
+
+
+def among(courses: Sequence[Course], restart: Restart) -> Sorted:
+    arrays, updating = _arrays_that_came_back(courses), updating_pairs(courses, restart)
     is_in_step = restart.saved.saved_itself and bool(arrays)
     found = Sorted([], [], [], [], [], [])
-    whole = {restart.saved.nearest(each.name) for each in exact}
+    whole = {restart.saved.nearest(each.name) for each in courses if each.came_back_exactly}
     for course in filter(lambda each: _can_last(each, restart, whole), courses):
         if course.value.kind == "generator":
             found.generators.extend([course] * (course.repeats() and not course.value.alias))

@@ -233,8 +233,11 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         try:
             sample = values.sample_of(variable.value)
             text = _text_of(variable.value, sample[0], walk) if sample else ""
-            is_large = sample and sample[0] == values.SIZE and variable.is_too_large
+            is_a_container = sample and values.container_of(variable.value)
+            is_large = is_a_container and variable.is_too_large
             contents = is_large and not variable.alias and values.contents_of(variable.value)
+            is_told_whole = is_a_container and not is_large and moment == "save"
+            items = values.as_json(variable.value) if is_told_whole else ""
         except Exception:
             # What we do not understand is no reason to break its training.
             unread.append(variable.name)
@@ -242,7 +245,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         if sample:
             within = "observation" if _are_close(sample[1], observed) else variable.within
             within = within or "checkpoint" * _is_among(variable.value, saved)
-            found[variable.name] = [*sample, within, variable.alias, text]
+            found[variable.name] = [*sample, within, variable.alias, text, items]
         elif variable.alias:
             found[variable.name] = [values.OBJECT, [], variable.within, variable.alias]
         if contents:

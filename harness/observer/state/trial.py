@@ -260,6 +260,8 @@ def _like(now: Any, earlier: float | str | list[float]) -> Any:
         filled = sys.modules["numpy"].resize(earlier[:-2], now.shape)
         is_a_tensor = values.is_a(now, "torch", "Tensor")
         return now.new_tensor(filled) if is_a_tensor else now * 0 + filled.astype(now.dtype)
+    if isinstance(earlier, str) and (base := values.container_of(now)):
+        return base(json.loads(earlier))
     if isinstance(earlier, str):
         return kind[earlier] if issubclass(kind, enum.Enum) else earlier
     return now * 0 + earlier if hasattr(kind, "dtype") else earlier

@@ -6,6 +6,7 @@ import collections
 import enum
 import functools
 import itertools
+import json
 import math
 import sys
 import time
@@ -36,6 +37,8 @@ _READ_WHOLE = 2**16
 _LARGEST = 1e30
 #: A longer string is text, and not the name of a phase or a mode.
 _LONGEST_LABEL = 32
+#: Within a large container, labels are told apart by so many numbers.
+_LABELS = 997
 #: Each with its first reading, and how many seconds ahead of it a deadline may be. Only the time of
 #: day is so large that no other number comes near it.
 _CLOCKS = [
@@ -129,12 +132,24 @@ def count_of(counter: Any) -> float:
     return float(repr(counter)[len("count(") : -1].partition(",")[0])
 
 
+def as_json(container: Any) -> str:
+    """Of a small one that holds only numbers and labels. Empty for any other."""
+    base = container_of(container)
+    items = list(dict.items(container) if base is dict else base.__iter__(container))
+    held = itertools.chain(*items) if base is dict else items
+    is_plain = all(type(x) in (int, float, bool) or (type(x) is str and text_of(x)) for x in held)
+    return json.dumps(items) if is_plain else ""
+
+
 def contents_of(container: Any) -> Sample | None:
     """Of a container that is too large to go through: the numbers in its first items."""
     base = container_of(container)
     items = dict.values(container) if base is dict else base.__iter__(container)
     first = list(itertools.islice(items, _AVERAGED // 8))
-    numbers = map(_number_in, first if type(first[0]) in (int, float) else first[::_OF_OBJECTS])
+    if base is set and type(first[0]) is str:
+        # Each process has them in another order.
+        return None
+    numbers = map(_of_an_item, first if type(first[0]) in (int, float) else first[::_OF_OBJECTS])
     if not (found := [number for number in numbers if number is not None]):
         return None
     return _of_values(found[:: _spacing(len(found), _PICKED)], 0, sum(map(abs, found)) / len(found))
@@ -147,8 +162,18 @@ def digest_of(value: Any) -> int:
     if not (base := container_of(value)):
         return 0
     items = dict.values(value) if base is dict else base.__iter__(value)
-    numbers = map(_number_in, itertools.islice(items, _DIGESTED // _PICKED))
+    numbers = map(_of_an_item, itertools.islice(items, _DIGESTED // _PICKED))
     return zlib.crc32(repr(list(numbers)).encode())
+
+
+def _of_an_item(item: Any) -> float | None:
+    """A name, such as a task's, has a small number of its own."""
+    if text := item[:_LONGEST_LABEL] if type(item) is str else text_of(item):
+        return zlib.crc32(ascii(text).encode()) % _LABELS
+    if is_a(item, "torch", "Tensor") or _is_jax(item):
+        kind, numbers = sample_of(item) or (None, [])
+        return sum(numbers[:_PICKED]) if kind in (ARRAY, NUMBER, INTEGER) else None
+    return _number_in(item)
 
 
 def _number_in(item: Any, depth: int = 2) -> float | None:
@@ -208,11 +233,17 @@ def _of_a_tensor(tensor: Any) -> Sample | None:
     tensor = getattr(tensor, "_local_tensor", tensor)
     if type(tensor).__name__ not in ("Tensor", "Parameter") or tensor.is_meta:
         return None
-    if tensor.is_complex() or not tensor.is_contiguous():
+    if tensor.is_complex() or tensor.is_sparse:
         return None
     if (size := tensor.numel()) <= 1:
         return sample_of(tensor.item() if size else None)
-    spread = tensor.detach().view(-1)[:: _spacing(size, _AVERAGED // 8)].tolist()
+    spacing, tensor = _spacing(size, _AVERAGED // 8), tensor.detach()
+    if tensor.is_contiguous():
+        spread = tensor.view(-1)[::spacing].tolist()
+    else:
+        # As with `channels_last`. To flatten it would copy it.
+        places = sys.modules["torch"].arange(0, size, spacing, device=tensor.device)
+        spread = tensor.take(places).tolist()
     mean = sum(each for each in map(abs, spread) if each < _LARGEST) / len(spread)
     return _of_values(spread[:: _spacing(len(spread), _PICKED)], size, mean)
 

@@ -29,6 +29,7 @@ _MOST_DEPTH = 14
 #: Of a container with more items than this, only the size is kept.
 _MOST_ITEMS, _MOST_KEYS = 16, 128
 _IS_A_FUNCTION = 1
+_LOWEST_ADDRESS = 2**32
 _OURS = __name__.partition(".")[0]
 #: A warm start runs the script from code in this folder.
 _WARM = f"{helpers.HARNESS}run{os.sep}warm{os.sep}"
@@ -105,13 +106,16 @@ class Walk:
             if (count := count + 1) > _MOST_OBJECTS:
                 self.is_cut = True
                 return
-            if type(variable.value) in _LEAVES:
+            is_a_leaf = type(variable.value) in _LEAVES
+            # Equal numbers may be one object. Two are one variable only if closures share it.
+            held = variable.key if is_a_leaf else variable.value
+            if is_a_leaf and type(held) is not types.CellType:
                 yield variable
-            elif id(variable.value) in names and self._only is None:
-                yield variable._replace(alias=names[id(variable.value)])
+            elif id(held) in names and self._only is None:
+                yield variable._replace(alias=names[id(held)])
             else:
                 yield variable
-                names[id(variable.value)] = variable.name
+                names[id(held)] = variable.name
                 # Another thread may change a container while it is read.
                 with contextlib.suppress(RuntimeError):
                     for inner in _inside(variable, by_name=self._only is not None):
@@ -278,9 +282,29 @@ def _items_of(value: Any, is_module: bool) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _in_a_dict(mapping: Any) -> Iterator[tuple[str, Any, Any]]:
-    for key, item in list(dict.items(mapping)):
-        if type(key) in (str, int) or _is_a_key_of_numbers(key):
-            yield f"[{key!r}]", key, item
+    for place, (key, item) in enumerate(list(dict.items(mapping))):
+        if written := str(place) if _is_new_in_each_process(key) else _as_written(key):
+            yield f"[{written}]", key, item
+
+
+def _is_new_in_each_process(key: Any) -> bool:
+    """A parameter, a layer, or the `id` of one."""
+    if type(key) in (str, int):
+        return type(key) is int and key > _LOWEST_ADDRESS and not key % 8
+    return values.is_a(key, "torch", "Tensor") or values.is_a(key, "torch.nn", "Module")
+
+
+def _as_written(key: Any) -> str:
+    """Empty for a key whose `repr` could run the script's code."""
+    if type(key) in _LEAVES:
+        return repr(key)
+    if issubclass(type(key), enum.Enum):
+        return f"{type(key).__name__}.{values.text_of(key)}" if values.text_of(key) else ""
+    if values.is_a(key, "numpy", "generic"):
+        return _as_written(key.item()) if key.dtype.kind in "biuU" else ""
+    if issubclass(type(key), tuple) and all(parts := [*map(_as_written, tuple.__iter__(key))]):
+        return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
+    return ""
 
 
 def _in_a_function(function: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -301,10 +325,6 @@ def _in_a_class(cls: Any) -> Iterator[tuple[str, Any, Any]]:
         is_a_method = any("__get__" in vars(base) for base in type(item).__mro__)
         if not (is_a_method or name.startswith(("__", "_abc_")) or issubclass(type(item), type)):
             yield f".{name}", name, item
-
-
-def _is_a_key_of_numbers(key: Any) -> bool:
-    return type(key) is tuple and all(type(each) is int for each in key)
 
 
 @functools.lru_cache(maxsize=4096)

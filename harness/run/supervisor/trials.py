@@ -229,7 +229,7 @@ class Trials:
         """Counts that may add up stay together, and a snapshot has only some of an array."""
         kind = part.course.value.kind
         may_add_up = kind == "integer" and bool(self._offsets)
-        return may_add_up or kind == "array" or part.course.starts_unset()
+        return may_add_up or kind in ("array", "size") or part.course.starts_unset()
 
     def _seeds_among(self, proved: list[str]) -> list[str]:
         """Those that have another value at each start from one checkpoint."""
