@@ -22,7 +22,7 @@ from tests.core.snapshots import (
 )
 
 SMALL_LOSSES = {
-    "a patience": lambda age, second: integer(age % 4),
+    "a short cycle": lambda age, second: integer(age % 2 + (age == SAVED)),
     "a count that is one too low": lambda age, second: integer(age + (SAVED - 1) * second),
     "whose turn it is": lambda age, second: Value("flag", [age % 2 == SAVED % 2]),
     "half precision": lambda age, second: array((age + SAVED * second) * (1 + second / 1000)),
@@ -37,6 +37,12 @@ def test_any_difference_is_tried_if_nothing_was_left_to_chance(loss):
     assert not suspects(value=SMALL_LOSSES[loss])
 
 
+def test_a_patience_is_followed_through_a_trial_in_any_script():
+    found = compare(restart_of(weights=kept, patience=lambda age, second: integer(age % 4)))
+
+    assert [part.wanders for part in found.suspects["patience"]] == [True]
+
+
 def test_what_was_only_saved_in_32_bits_does_not_differ():
     assert not suspects(
         rng=restored,
@@ -49,7 +55,7 @@ def test_what_was_only_saved_in_32_bits_does_not_differ():
     "change", [{"is_in_an_episode": True}, {"observation": [3.0], "resets": 5}]
 )
 def test_an_episode_that_is_not_the_same_explains_a_difference(change):
-    exact = restart_of(weights=kept, rng=restored, value=SMALL_LOSSES["a patience"])
+    exact = restart_of(weights=kept, rng=restored, value=SMALL_LOSSES["a short cycle"])
     saved = exact.saved._replace(**change)
     old = [saved if each is exact.saved else each for each in exact.old]
 

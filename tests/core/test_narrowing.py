@@ -27,6 +27,13 @@ def test_one_that_breaks_its_trial_hides_no_other():
     assert culprits(NAMES, trial(NAMES), trial) == (["a"], ["b"])
 
 
+def test_two_that_each_break_a_trial_without_the_other_are_proved_together():
+    def trial(names):
+        return [Outcome.SAME, Outcome.UNKNOWN, Outcome.DIFFERS][len({"a", "f"} & set(names))]
+
+    assert sorted(culprits(NAMES, trial(NAMES), trial).proved) == ["a", "f"]
+
+
 @pytest.mark.parametrize(
     ("digests", "status", "outcome"),
     [

@@ -123,6 +123,17 @@ def test_an_array_whose_entries_outlast_updates_need_not_change_with_them(writte
     assert [part.wanders for part in found.suspects["scores"]] == [wanders]
 
 
+@pytest.mark.parametrize(("is_made_later", "found"), [(True, []), (False, ["scaler.initial"])])
+def test_a_constant_may_carry_a_number_that_is_made_only_when_it_is_needed(is_made_later, found):
+    def scale(age, second):
+        return UNSET if is_made_later and not age else number(8 if age or second else 64)
+
+    def initial(age, second):
+        return number(8 if second else 64)
+
+    assert suspects(scaler__scale=scale, scaler__initial=initial) == found
+
+
 def test_the_name_that_a_loop_had_for_a_part_is_not_listed_beside_the_whole():
     def part(age, second):
         return array(age)._replace(alias="w" * bool(age))

@@ -59,6 +59,14 @@ def test_a_number_that_closures_share_is_one_variable(variables_of):
     assert [found[name].alias for name in ("get.p", "use.p", "other")] == ["", "get.p", ""]
 
 
+def test_locals_of_functions_with_one_name_have_a_name_each(variables_of):
+    source = "def wrapper(n):\n return wrapper(n - 1) if n else list(snapshot())"
+
+    found = variables_of(f"{source}\nsnapshot, walk = walk, lambda: wrapper(2)")
+
+    assert [found[name].value for name in ("n", "wrapper:n", "wrapper:wrapper:n")] == [2, 1, 0]
+
+
 @pytest.mark.parametrize("label", ["hard", Team.RED])
 def test_the_labels_in_a_long_list_are_told_apart(label):
     assert values.contents_of(["easy"] * 40) != values.contents_of([label] * 40)
@@ -85,3 +93,17 @@ def test_tensors_are_seen_in_a_long_list_by_their_parameter_and_in_any_layout(va
     assert values.sample_of(last) == values.sample_of(kernel) is not None
     assert values.contents_of([kernel] * 40) != values.contents_of([kernel + 1] * 40)
     assert variables_of(average={kernel: last})["average[0]"].value is last
+
+
+@pytest.mark.trainers
+@NEEDS_TORCH
+def test_only_parameters_and_buffers_are_part_of_a_model(variables_of):
+    import torch
+
+    layer = torch.nn.BatchNorm1d(2)
+    layer.summed_loss = torch.zeros(1)
+
+    found = variables_of(layer=layer)
+
+    names = ("layer.weight", "layer.running_mean", "layer.summed_loss")
+    assert [found[name].within for name in names] == ["module", "module", ""]

@@ -53,10 +53,10 @@ def test_a_loss_that_no_later_save_can_make_good_is_proved(resuming, word, name)
     assert proved(resuming("exact", word)) == {name}
 
 
-def test_a_momentum_and_a_rate_that_wander_are_proved_and_the_episodes_are_not(resuming):
-    result = resuming("side_by_side", "velocity", "rate")
+def test_values_that_wander_are_proved_and_the_episodes_are_not(resuming):
+    result = resuming("side_by_side", "velocity", "rate", "patience")
 
-    assert proved(result) == {"state['velocity']", "state['rate']"}
+    assert proved(result) == {"state['velocity']", "state['rate']", "state['patience']"}
     assert result.reset == []
 
 

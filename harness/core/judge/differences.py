@@ -44,7 +44,18 @@ def wandering(courses: Sequence[Course], restart: Restart) -> list[Course]:
     found = [x for x in anew if _starts_as_a_constant(x) and _has_left_its_start(x, restart)]
     # An array may be a copy of one that belongs to the episode, as a recurrent state often is.
     others = [each.saved for each in anew if each.value.kind == "array" and each not in found]
-    return [each for each in found if each.saved not in others]
+    counts = [each for each in courses if _may_count_up_again_and_again(each)]
+    return [each for each in found if each.saved not in others] + counts
+
+
+def _may_count_up_again_and_again(course: Course) -> bool:
+    """As a plateau's patience does. A trial has to see it count."""
+    if course.value.kind != "integer" or not course.starts_anew or course.starts_unset():
+        return False
+    is_own = not any(each.within for each in course.seen)
+    counts = {each.numbers[0] for each in course.seen if each.numbers}
+    # One that is drawn, such as a seed, is hardly ever next to another.
+    return is_own and len(counts) > REPEATS and any(count + 1 in counts for count in counts)
 
 
 def is_a_table(course: Course, updating: Sequence[tuple[Snapshot, Snapshot]]) -> bool:

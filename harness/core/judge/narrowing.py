@@ -50,7 +50,9 @@ def culprits(
         if len(group) == 1 or trials >= MOST_TRIALS:
             return dict.fromkeys(group, outcome)
         first, second = group[: len(group) // 2], group[len(group) // 2 :]
-        if found := {**search(first, beside, None), **search(second, beside, None)}:
+        found = {**search(first, beside, None), **search(second, beside, None)}
+        # One half may crash the script without the other.
+        if outcome in found.values() or Outcome.DIFFERS in found.values():
             return found
         # It takes some of each half, as a buffer takes its contents and its size.
         needed = search(second, beside + first, outcome)

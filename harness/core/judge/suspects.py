@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from harness.core.judge.courses import Course
-from harness.core.judge.snapshots import Restart, Snapshot
+from harness.core.judge.snapshots import Restart, Snapshot, owners_of
 
 _SINGLE = ("number", "integer", "size")
 
@@ -130,10 +130,22 @@ def among(courses: Sequence[Course], restart: Restart) -> Sorted:
             found.passing.append(Suspect(course, course.name, "start", False, is_passing=True))
         elif course.is_set_up_anew():
             found.settings.append(course)
+    found.lost[:] = [x for x in found.lost if not (x.constant and _carries(x.course, courses))]
     for listed in (found.lost, found.passing, found.doubtful):
         found.settings.extend(each.course for each in listed if _is_a_setting(each))
         listed[:] = [each for each in listed if each.course not in found.settings]
     return found
+
+
+def _carries(constant: Course, courses: Sequence[Course]) -> bool:
+    """Whether it has the saved value of a number that is made only when it is first needed.
+
+    That is how torch's `GradScaler` loads its scale.
+    """
+    owners = owners_of(constant.name)
+    beside = (each for each in courses if owners and owners_of(each.name) == owners)
+    made_later = (each for each in beside if each.starts_unset() and each.value.kind == "number")
+    return any(each.saved == constant.now for each in made_later)
 
 
 def _is_a_setting(suspect: Suspect) -> bool:

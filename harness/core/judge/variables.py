@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import re
 from typing import Any
 
 from harness.core.evidence import Evidence
@@ -42,7 +43,7 @@ def lost(evidence: Evidence) -> list[Variable]:
     proved = [each for each in suspects if each.name in tried.proved]
     proved = [each for each in proved if set(tried.proved).isdisjoint(owners_of(each.name))]
     # The local of an inner call has its function's name before its own.
-    outer = [each for each in proved if not each.name.partition(":")[2].isidentifier()]
+    outer = [each for each in proved if not re.fullmatch(r".+:\w+", each.name)]
     courses = [each.course for each in outer if each.course]
     return [each for each in proved if each in outer or each.course not in courses]
 

@@ -38,7 +38,9 @@ class Follower:
         if not updates:
             causes += [name for name in self._weights if now.get(name) != self._last.get(name)]
         for name in (x for x in self._names if now.get(x) != self._last.get(x)):
-            own = set() if _is_written_in_part(self._last.get(name), now.get(name)) else set(causes)
+            first, last, new = (each.get(name) for each in (self._first, self._last, now))
+            is_odd = _is_written_in_part(last, new) or _is_no_count(first, last, new)
+            own = set() if is_odd else set(causes)
             self._moved[name] = self._moved.get(name, own) & own
         self._last, self._updates, self._steps = now, updates, self._steps + 1
         self._times.update(causes)
@@ -58,12 +60,19 @@ class Follower:
         """What is the learner's own changes only with its weights.
 
         Several envs begin their episodes at different steps, and one env may have begun none. A
-        variable must then also be seen to stand still between updates.
+        variable must then also be seen to stand still between updates. An integer always must, and
+        must be seen to count.
         """
         envs = episodes.envs()
-        turn = 0 if envs == 1 and self._times[_EPISODE] else envs
-        rare = {cause for cause, times in self._times.items() if 2 * turn * times <= self._steps}
-        return [name for name, causes in self._moved.items() if not causes & rare - {_EPISODE}]
+        integers = {name for name, x in self._first.items() if x and x[0] == values.INTEGER}
+
+        def is_the_learners(name: str) -> bool:
+            turn = 0 if envs == 1 and self._times[_EPISODE] and name not in integers else envs
+            causes = self._moved.get(name, set()) - {_EPISODE}
+            return any(2 * turn * self._times[cause] <= self._steps for cause in causes)
+
+        seen = (name for name in self._names if name in self._moved or name in integers)
+        return [name for name in seen if not is_the_learners(name)]
 
 
 class EnvFollower:
@@ -102,6 +111,12 @@ def _is_written_in_part(before: values.Sample | None, now: values.Sample | None)
         return False
     pairs = [pair for pair in zip(before[1][:-2], now[1]) if any(pair)]
     return 2 * sum(one != other for one, other in pairs) <= len(pairs)
+
+
+def _is_no_count(*samples: values.Sample | None) -> bool:
+    """Of an integer's first, last and new value. A count goes up by one, or begins again."""
+    numbers = [each[1][0] for each in samples if each and each[0] == values.INTEGER]
+    return len(numbers) == len(samples) and numbers[2] not in (numbers[0], numbers[1] + 1)
 
 
 def samples_of(walk: Walk, names: list[str]) -> dict[str, values.Sample | None]:

@@ -61,7 +61,7 @@ class Variable(NamedTuple):
     owner: Any
     key: Any
     #: `env` or `optimizer` if one holds it, `settings` for a torch optimizer's, and `module` for a
-    #: tensor of a torch module.
+    #: parameter or a buffer of a torch module.
     within: str = ""
     depth: int = 0
     #: A nearer name of the same object.
@@ -151,7 +151,10 @@ class Walk:
         for scope, owner, names in self._scopes():
             for key, value in names.items():
                 if _may_hold_state(value) and not key.startswith(("__", ".")):
-                    name = f"{scope}:{key}" if key in taken else key
+                    name = key
+                    # Two running functions may have one name too, such as `wrapper`.
+                    while name in taken:
+                        name = f"{scope}:{name}"
                     taken[name] = scope
                     yield Variable(name, value, owner, key)
         for name, (module, attribute) in _SHARED.items():
@@ -249,10 +252,16 @@ def _inside(outer: Variable, by_name: bool = False) -> list[Variable]:
     found = []
     for suffix, key, item in items:
         if _may_hold_state(item) and (within != "settings" or _is_a_setting(key)):
-            place = "module" if is_module and values.is_a(item, "torch", "Tensor") else within
+            place = "module" if is_module and _is_registered(key, value) else within
             depth = outer.depth + 1 + suffix.startswith("[")
             found.append(Variable(outer.name + suffix, item, outer, key, place, depth))
     return found
+
+
+def _is_registered(name: str, module: Any) -> bool:
+    """Any other tensor is no part of the model, such as a metric's sum."""
+    held = (vars(module).get(each, {}).get(name) for each in ("_parameters", "_buffers"))
+    return any(each is not None for each in held)
 
 
 def _is_a_setting(key: Any) -> bool:
