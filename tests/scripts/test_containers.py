@@ -107,3 +107,23 @@ def test_only_parameters_and_buffers_are_part_of_a_model(variables_of):
 
     names = ("layer.weight", "layer.running_mean", "layer.summed_loss")
     assert [found[name].within for name in names] == ["module", "module", ""]
+
+
+@pytest.mark.trainers
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@NEEDS_TORCH
+def test_so_are_those_of_a_torchscript_module(variables_of):
+    import torch
+
+    found = variables_of(layer=torch.jit.script(torch.nn.BatchNorm1d(2)))
+
+    assert [found[f"layer.{x}"].within for x in ("weight", "running_mean")] == ["module"] * 2
+
+
+def test_an_object_whose_parts_cannot_be_listed_is_named_and_breaks_nothing(variables_of):
+    class Pair(tuple):
+        _fields = ("first",)
+
+    source = "whole = walk()\nlist(whole)\nunread = whole.unread\ndel whole"
+
+    assert variables_of(source, pair=Pair([1, 2]))["unread"].value == ["pair"]

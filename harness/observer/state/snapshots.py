@@ -223,7 +223,7 @@ def _take(own: _Process, moment: str, sort: str) -> None:
 
 
 def _tell(own: _Process, moment: str, follows: int | None) -> None:
-    walk, found, unread = Walk(), {}, []
+    walk, found = Walk(), {}
     observed = episodes.observation()
     # Where updates are seen, so are the weights.
     saved = _saved_bytes(own) if moment == "save" and not _settings["updates"] else b""
@@ -240,7 +240,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
             items = values.as_json(variable.value) if is_told_whole else ""
         except Exception:
             # What we do not understand is no reason to break its training.
-            unread.append(variable.name)
+            walk.unread.append(variable.name)
             continue
         if sample:
             within = "observation" if _are_close(sample[1], observed) else variable.within
@@ -260,7 +260,7 @@ def _tell(own: _Process, moment: str, follows: int | None) -> None:
         place=keeping.place(),
         only_envs=own.only_envs,
         variables=found,
-        unread=unread[:8] + ["the objects that are furthest from the script"] * walk.is_cut,
+        unread=walk.unread[:8] + ["the objects that are furthest from the script"] * walk.is_cut,
         resets=episodes.resets(),
         is_in_an_episode=episodes.is_under_way(),
         observation=observed,

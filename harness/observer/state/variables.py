@@ -81,6 +81,8 @@ class Walk:
         self._only = None if only is None else {x for name in only for x in _way_to(name)}
         #: Whether there were more objects than a snapshot may visit.
         self.is_cut = False
+        #: The variables whose parts could not be listed.
+        self.unread: list[str] = []
         #: The script's own source files that are running.
         self.files: list[str] = []
         #: By the name of a local or a global: its function or module.
@@ -116,10 +118,15 @@ class Walk:
             else:
                 yield variable
                 names[id(held)] = variable.name
-                # Another thread may change a container while it is read.
-                with contextlib.suppress(RuntimeError):
+                try:
                     for inner in _inside(variable, by_name=self._only is not None):
                         waiting[inner.depth].append(inner)
+                except RuntimeError:
+                    # Another thread may change a container while it is read.
+                    continue
+                except Exception:
+                    # What we do not understand is no reason to break its training.
+                    self.unread.append(variable.name)
 
     def _scopes(self) -> list[tuple[str, Any, dict[str, Any]]]:
         """For each: its name, what holds its variables, and those. The outermost comes first."""
@@ -260,8 +267,9 @@ def _inside(outer: Variable, by_name: bool = False) -> list[Variable]:
 
 def _is_registered(name: str, module: Any) -> bool:
     """Any other tensor is no part of the model, such as a metric's sum."""
-    held = (vars(module).get(each, {}).get(name) for each in ("_parameters", "_buffers"))
-    return any(each is not None for each in held)
+    # A TorchScript module has them in something that is no dict.
+    held = (vars(module).get(each, {}) for each in ("_parameters", "_buffers"))
+    return any(name in each and each[name] is not None for each in held)
 
 
 def _is_a_setting(key: Any) -> bool:
